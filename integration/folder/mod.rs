@@ -1,0 +1,1 @@
+//! Manifests: `plan` and `serve -f`.

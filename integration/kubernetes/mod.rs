@@ -1,0 +1,1 @@
+//! Watches, Leases and faults.

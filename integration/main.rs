@@ -1,0 +1,9 @@
+//! The integration tests: one binary, on a real API server, etcd and Postgres.
+
+mod audit;
+mod folder;
+mod kubernetes;
+mod operate;
+mod rig;
+mod scheduling;
+mod spokes;

@@ -1,0 +1,1 @@
+//! What each cluster should run, indexed from the published decisions.

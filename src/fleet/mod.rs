@@ -1,0 +1,1 @@
+//! The indexed inventory of clusters, sets and bindings.

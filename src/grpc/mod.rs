@@ -1,0 +1,1 @@
+//! The gRPC services, and the TLS listener in front of them.

@@ -1,0 +1,36 @@
+//! Wires the adapters into a running hub.
+
+mod recording;
+mod serving;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use prometheus_client::registry::Registry;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub use recording::{Recording, RecordingOptions};
+pub use serving::{Serving, ServingOptions};
+
+use crate::model::Authority;
+use crate::ports::{DecisionLog, Feed, Snapshots};
+
+/// What each part of the hub is started with.
+pub struct Context {
+    /// Exists, and is private to the user.
+    pub data_dir: PathBuf,
+    /// Whether the user named `data_dir`.
+    pub data_dir_given: bool,
+    /// `None` when the inventory is a folder.
+    pub kubernetes: Option<kube::Client>,
+    pub feed: Feed,
+    pub decision_log: Arc<dyn DecisionLog>,
+    pub authority: watch::Receiver<Authority>,
+    pub snapshots: Snapshots,
+    pub metrics: Registry,
+    /// Cancelled once the scheduler has stopped writing. The process then waits briefly for `tasks`.
+    pub stop: CancellationToken,
+    pub tasks: TaskTracker,
+}

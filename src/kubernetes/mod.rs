@@ -1,0 +1,1 @@
+//! The API server: watches, writes and Leases.

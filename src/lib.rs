@@ -1,0 +1,29 @@
+//! A multi-cluster placement hub for Open Cluster Management.
+//!
+//! Imports point one way, down this list; `docs/architecture.md` has the data flow.
+//!
+//! | Layer | Modules | Rule |
+//! |---|---|---|
+//! | Wiring | [`cli`], [`hub`] | May use everything |
+//! | Adapters | [`kubernetes`], [`manifests`], [`folder`], [`scheduler`], [`history`], [`assignments`], [`access`], [`grpc`] | Meet through [`ports`] |
+//! | Core | [`engine`], [`layout`], [`schedule`], [`fleet`], [`cel`], [`model`], [`api`] | No I/O, clock or thread |
+
+pub mod access;
+pub mod api;
+pub mod assignments;
+pub mod cel;
+pub mod cli;
+pub mod engine;
+pub mod fleet;
+pub mod folder;
+pub mod grpc;
+pub mod history;
+pub mod hub;
+pub mod kubernetes;
+pub mod layout;
+pub mod manifests;
+pub mod model;
+pub mod ports;
+pub mod schedule;
+pub mod scheduler;
+pub mod text;

@@ -1,0 +1,62 @@
+//! A PlacementDecision: one slice of a Placement's selection.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Entry, Key, Meta, Name};
+use crate::api::{self, ObjectMeta, OwnerReference, keys};
+
+/// The most entries that a PlacementDecision holds.
+pub const SLICE_CAPACITY: usize = 100;
+
+/// The name of the temporary last group that keeps clusters visible while they move between slices.
+pub const TRANSIT_GROUP: &str = "placement-hub-transit";
+
+/// A rollout group, as the labels of its slices name it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Group {
+    pub index: u32,
+    pub name: Name,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Decision {
+    pub meta: Meta,
+    /// The `placement` label, by which consumers find the slice.
+    pub placement: Option<Name>,
+    /// A missing label reads as index 0 or the empty name.
+    pub group: Group,
+    /// Whether both group labels are there, and well formed.
+    pub group_labelled: bool,
+    pub owners: Box<[OwnerReference]>,
+    /// The field manager that last wrote the entries.
+    pub writer: Option<Name>,
+    /// Without the entries that name no cluster.
+    pub entries: Box<[Entry]>,
+}
+
+impl Decision {
+    pub fn new(meta: ObjectMeta, status: api::DecisionStatus) -> Self {
+        let index = meta.labels.get(keys::GROUP_INDEX).and_then(|index| index.parse().ok());
+        let name = meta.labels.get(keys::GROUP_NAME);
+        let status_writers = meta.managed_fields.iter().filter(|fields| fields.subresource == "status");
+        Self {
+            meta: Meta::from(&meta),
+            placement: meta.labels.get(keys::PLACEMENT).cloned(),
+            group: Group { index: index.unwrap_or(0), name: name.cloned().unwrap_or_default() },
+            group_labelled: index.is_some() && name.is_some(),
+            writer: status_writers.max_by_key(|fields| fields.time).map(|fields| fields.manager.clone()),
+            owners: meta.owner_references.into(),
+            entries: status.decisions.into_iter().filter(|entry| !entry.cluster_name.is_empty()).collect(),
+        }
+    }
+
+    /// The Placement under which consumers find this slice.
+    pub fn placement_key(&self) -> Option<Key> {
+        self.placement.as_ref().map(|name| Key::new(self.meta.key.namespace.clone(), name.clone()))
+    }
+
+    /// The owner that controls the slice or, failing that, its first owner.
+    pub fn owner(&self) -> Option<&OwnerReference> {
+        self.owners.iter().find(|owner| owner.controller == Some(true)).or(self.owners.first())
+    }
+}

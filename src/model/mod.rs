@@ -1,0 +1,29 @@
+//! The objects that the hub works with: decoded once, at the boundary, then shared and never changed.
+
+mod cause;
+mod cluster;
+mod decision;
+mod document;
+mod identity;
+mod labels;
+mod object;
+mod placement;
+mod quantity;
+mod selector;
+mod sets;
+mod write;
+
+pub use cause::*;
+pub use cluster::*;
+pub use decision::*;
+pub use document::*;
+pub use identity::*;
+pub use labels::*;
+pub use object::*;
+pub use placement::*;
+pub use quantity::*;
+pub use selector::*;
+pub use sets::*;
+pub use write::*;
+
+pub use crate::api::{Entry, Name, Taint, TaintEffect};
