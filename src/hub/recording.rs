@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Context;
 use crate::model::Intent;
-use crate::ports::Journal;
+use crate::ports::{Journal, Remarks};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct RecordingOptions {
@@ -15,6 +15,7 @@ pub struct RecordingOptions {
 
 pub struct Recording {
     pub journal: Arc<dyn Journal>,
+    pub remarks: Remarks,
 }
 
 impl Recording {
@@ -23,6 +24,6 @@ impl Recording {
         impl Journal for Forget {
             fn note(&self, _: Vec<Intent>) {}
         }
-        Ok(Self { journal: Arc::new(Forget) })
+        Ok(Self { journal: Arc::new(Forget), remarks: Remarks::channel().0 })
     }
 }

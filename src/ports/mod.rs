@@ -2,8 +2,10 @@
 
 mod feed;
 mod publish;
+mod remarks;
 mod snapshots;
 
 pub use feed::*;
 pub use publish::*;
+pub use remarks::*;
 pub use snapshots::*;
