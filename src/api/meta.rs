@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::schema::{QUALIFIED_NAME, REASON};
 use super::Name;
 
 /// Reads `null` as the default, as the API server does when it prunes an object.
@@ -32,7 +34,7 @@ pub struct ObjectMeta {
     pub managed_fields: Vec<ManagedFields>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct OwnerReference {
     pub api_version: Name,
@@ -63,32 +65,42 @@ pub struct OwnedParts {
     pub spec: Option<serde::de::IgnoredAny>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
+#[schemars(extend("required" = ["lastTransitionTime", "message", "reason", "status", "type"]))]
 pub struct Condition {
     #[serde(rename = "type")]
+    #[schemars(length(max = 316), regex(pattern = QUALIFIED_NAME))]
     pub kind: Name,
+    #[schemars(extend("enum" = ["True", "False", "Unknown"]))]
     pub status: Name,
+    #[schemars(length(min = 1, max = 1024), regex(pattern = REASON))]
     pub reason: Name,
+    #[schemars(length(max = 32768))]
     pub message: String,
     pub last_transition_time: Timestamp,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0))]
     pub observed_generation: Option<i64>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct LabelSelector {
     #[serde(deserialize_with = "or_default", skip_serializing_if = "BTreeMap::is_empty")]
     pub match_labels: BTreeMap<Name, Name>,
     #[serde(deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
     pub match_expressions: Vec<SelectorRequirement>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SelectorRequirement {
     pub key: Name,
+    /// In, NotIn, Exists or DoesNotExist.
     pub operator: Name,
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
     pub values: Vec<Name>,
 }

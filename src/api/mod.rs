@@ -1,10 +1,14 @@
 //! OCM's objects as they are on the wire. [`crate::model`] holds the forms that the hub works with.
 
+mod crds;
 mod decision;
 mod inventory;
 mod meta;
+pub mod objects;
 mod placement;
+pub mod schema;
 
+pub use crds::crds;
 pub use decision::*;
 pub use inventory::*;
 pub use meta::*;
