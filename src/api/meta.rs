@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::schema::{QUALIFIED_NAME, REASON};
 use super::Name;
+use super::schema::{QUALIFIED_NAME, REASON};
 
 /// Reads `null` as the default, as the API server does when it prunes an object.
 pub(crate) fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(from: D) -> Result<T, D::Error> {
