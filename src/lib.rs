@@ -5,7 +5,7 @@
 //! | Layer | Modules | Rule |
 //! |---|---|---|
 //! | Wiring | [`cli`], [`hub`] | May use everything |
-//! | Adapters | [`kubernetes`], [`manifests`], [`folder`], [`scheduler`], [`history`], [`assignments`], [`access`], [`grpc`] | Meet through [`ports`] |
+//! | Adapters | [`kubernetes`], [`manifests`], [`folder`], [`scheduler`], [`history`], [`assignments`], [`access`], [`grpc`], [`client`] | Meet through [`ports`] |
 //! | Core | [`engine`], [`layout`], [`schedule`], [`fleet`], [`cel`], [`model`], [`api`] | No I/O, clock or thread |
 
 pub mod access;
@@ -13,6 +13,7 @@ pub mod api;
 pub mod assignments;
 pub mod cel;
 pub mod cli;
+pub mod client;
 pub mod engine;
 pub mod fleet;
 pub mod folder;

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod audit;
+pub mod connection;
 mod operate;
 pub mod output;
 mod plan;
