@@ -118,7 +118,10 @@ impl Caller {
         let Inner { access, credential, identity, relied_on } = &*self.0;
         let now = access.identify(credential).await?;
         if (&now.user, &now.spoke) != (&identity.user, &identity.spoke) {
-            return Err(Refusal::Denied(format!("the credential of {} no longer stands for the same caller", now.user)));
+            return Err(Refusal::Denied(format!(
+                "the credential of {} no longer stands for the same caller",
+                now.user
+            )));
         }
         let rights = relied_on.lock().clone();
         for right in &rights {

@@ -140,7 +140,7 @@ impl Trust {
     fn rebuild(&mut self) {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(self.from_files.iter().chain(self.from_server.iter().flatten()).cloned());
-        let provider = rustls::crypto::ring::default_provider().into();
+        let provider = super::crypto_provider();
         self.verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider).build().ok();
         self.generation += 1;
     }

@@ -106,3 +106,9 @@ impl Access {
         }
     }
 }
+
+/// The cryptography behind all of the hub's TLS.
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is what every other part here links")]
+pub fn crypto_provider() -> Arc<rustls::crypto::CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}

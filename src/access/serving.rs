@@ -10,7 +10,9 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 use parking_lot::Mutex;
-use rcgen::{BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose};
+use rcgen::{
+    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose,
+};
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use rustls_pki_types::pem::PemObject;
@@ -46,7 +48,7 @@ impl CertificateSource {
 
     fn certify(&self, material: &Material) -> anyhow::Result<CertifiedKey> {
         let certify = || {
-            let provider = rustls::crypto::ring::default_provider();
+            let provider = super::crypto_provider();
             let chain: Vec<_> = CertificateDer::pem_slice_iter(&material.certificate).try_collect()?;
             anyhow::ensure!(!chain.is_empty(), "there is no PEM certificate");
             let key = PrivateKeyDer::from_pem_slice(&material.key).context("there is no PEM private key")?;
@@ -63,7 +65,8 @@ impl CertificateSource {
             let chain = vec![params.signed_by(&key, &issuer)?.into(), given.cert[0].clone()];
             Ok(CertifiedKey::from_der(chain, PrivateKeyDer::Pkcs8(key.serialize_der().into()), &provider)?)
         };
-        certify().with_context(|| format!("cannot serve with {} and {}", self.certificate.display(), self.key.display()))
+        certify()
+            .with_context(|| format!("cannot serve with {} and {}", self.certificate.display(), self.key.display()))
     }
 }
 

@@ -73,7 +73,8 @@ impl Target {
         if let Some(ClientIdentity { certificate, key }) = &self.identity {
             tls = tls.identity(transport::Identity::from_pem(read(certificate)?, read(key)?));
         }
-        let endpoint = endpoint.tls_config(tls).context("cannot set up TLS with this server name, certificate and key")?;
+        let endpoint =
+            endpoint.tls_config(tls).context("cannot set up TLS with this server name, certificate and key")?;
         Ok(endpoint.connect_timeout(Duration::from_secs(10)))
     }
 

@@ -80,7 +80,8 @@ impl Ticket {
 
     /// The body of the request, which fails once it is larger than this caller may send.
     pub fn bound(&self, body: Body) -> Body {
-        let limit = if matches!(self.account, Account::User { spoke: None, .. }) { LARGE_REQUEST } else { SMALL_REQUEST };
+        let limit =
+            if matches!(self.account, Account::User { spoke: None, .. }) { LARGE_REQUEST } else { SMALL_REQUEST };
         Body::new(Limited::new(body, limit).map_err(move |error| match error.is::<LengthLimitError>() {
             true => Status::resource_exhausted(format!("the request is over the limit of {limit} bytes")).into(),
             false => error,

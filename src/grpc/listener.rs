@@ -109,7 +109,7 @@ impl Listener {
 async fn converse(socket: TcpStream, address: IpAddr, shared: &Shared) -> Result<(), tower::BoxError> {
     socket.set_nodelay(true)?;
     // Boxed, like the stream below, because a task is for ever as large as the most that it once held.
-    let mut connection = {
+    let (mut connection, peer) = {
         let handshake = Box::pin(timeout(HANDSHAKE, shared.handshaker.accept(socket)));
         let Some(stream) = shared.stop.run_until_cancelled(handshake).await else { return Ok(()) };
         let stream = Box::new(stream??);
@@ -124,7 +124,6 @@ async fn converse(socket: TcpStream, address: IpAddr, shared: &Shared) -> Result
         });
         (Box::pin(shared.http.serve_connection(TokioIo::new(stream), service)), peer)
     };
-    let (connection, peer) = (&mut connection.0, &connection.1);
     let stays_anonymous = async {
         sleep(ANONYMOUS).await;
         if peer.authenticated.load(Ordering::Relaxed) {

@@ -23,7 +23,7 @@ pub struct Handshaker {
 
 impl Handshaker {
     pub fn new(certificate: Arc<dyn ResolvesServerCert>) -> Result<Self, Error> {
-        let provider = Arc::new(crypto::ring::default_provider());
+        let provider = crate::access::crypto_provider();
         let config = |ask| -> Result<_, Error> {
             let verifier = KeyHolder { ask, algorithms: provider.signature_verification_algorithms };
             let mut config = ServerConfig::builder_with_provider(provider.clone())

@@ -55,7 +55,11 @@ pub struct Serving {
 }
 
 impl Serving {
-    pub async fn start(options: &ServingOptions, _recording: &Recording, context: &mut Context) -> anyhow::Result<Self> {
+    pub async fn start(
+        options: &ServingOptions,
+        _recording: &Recording,
+        context: &mut Context,
+    ) -> anyhow::Result<Self> {
         let certificate = ServingCertificate::load(options.certificate_source(&context.data_dir)?)?;
         let listener = Listener::bind(options.grpc_listen, certificate.clone())?;
         let serving = Self { address: listener.address()? };
