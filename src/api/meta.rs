@@ -32,6 +32,8 @@ pub struct ObjectMeta {
     pub owner_references: Vec<OwnerReference>,
     #[serde(deserialize_with = "or_default")]
     pub managed_fields: Vec<ManagedFields>,
+    #[serde(deserialize_with = "or_default")]
+    pub finalizers: Vec<Name>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -26,6 +26,8 @@ pub enum Cause {
     TolerationExpired { cluster: Name, taint: Name },
     Score { cluster: Name, resource: Name, score: Name, old: Option<i32>, new: Option<i32> },
     ScoreExpired { cluster: Name, resource: Name },
+    /// The values stayed, and how long they are valid changed.
+    ScoreRenewed { cluster: Name, resource: Name },
     SetChanged { set: Name },
     BindingAdded { set: Name },
     BindingRemoved { set: Name },
@@ -59,6 +61,7 @@ impl Cause {
             | Self::TolerationExpired { cluster, .. }
             | Self::Score { cluster, .. }
             | Self::ScoreExpired { cluster, .. }
+            | Self::ScoreRenewed { cluster, .. }
             | Self::BrakeReleased { cluster } => Some(cluster),
             _ => None,
         }
@@ -94,6 +97,7 @@ impl fmt::Display for Cause {
                 write!(f, "score {resource}/{score} of {cluster} went from {} to {}", shown(old), shown(new))
             }
             Self::ScoreExpired { cluster, resource } => write!(f, "the scores {resource} of {cluster} expired"),
+            Self::ScoreRenewed { cluster, resource } => write!(f, "the scores {resource} of {cluster} were renewed"),
             Self::SetChanged { set } => write!(f, "the cluster set {set} changed"),
             Self::BindingAdded { set } => write!(f, "the cluster set {set} was bound"),
             Self::BindingRemoved { set } => write!(f, "the cluster set {set} was unbound"),

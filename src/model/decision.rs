@@ -28,6 +28,8 @@ pub struct Decision {
     /// Whether both group labels are there, and well formed.
     pub group_labelled: bool,
     pub owners: Box<[OwnerReference]>,
+    /// A deletion will not take effect at once.
+    pub has_finalizers: bool,
     /// The field manager that last wrote the entries.
     pub writer: Option<Name>,
     /// Without the entries that name no cluster.
@@ -45,6 +47,7 @@ impl Decision {
             group: Group { index: index.unwrap_or(0), name: name.cloned().unwrap_or_default() },
             group_labelled: index.is_some() && name.is_some(),
             writer: status_writers.max_by_key(|fields| fields.time).map(|fields| fields.manager.clone()),
+            has_finalizers: !meta.finalizers.is_empty(),
             owners: meta.owner_references.into(),
             entries: status.decisions.into_iter().filter(|entry| !entry.cluster_name.is_empty()).collect(),
         }

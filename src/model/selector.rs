@@ -21,6 +21,10 @@ impl Mistake {
         Self { field: field.into(), problem: problem.into() }
     }
 
+    pub fn annotation(key: &str, problem: impl Into<String>) -> Self {
+        Self::new(format!("metadata.annotations.{key}"), problem)
+    }
+
     /// The same mistake, seen from the field that contains it.
     pub fn within(self, parent: impl fmt::Display) -> Self {
         Self { field: format!("{parent}.{}", self.field), ..self }

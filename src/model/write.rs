@@ -26,6 +26,9 @@ pub enum WriteError {
     /// The server is overloaded, and asks for fewer requests.
     #[error("the API server asks for fewer requests")]
     Throttled { retry_after: std::time::Duration },
+    /// The server refused the write for another reason (any other 4xx status), or it was never sent.
+    #[error("{0}")]
+    Refused(String),
     /// The write may or may not have been applied.
     #[error("{0}")]
     Failed(String),
