@@ -11,28 +11,82 @@ use super::{Name, PlacementRef, Taint};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all_fields = "camelCase")]
 pub enum Cause {
-    PlacementCreated { manager: Option<Name> },
-    SpecEdited { generation: i64, manager: Option<Name> },
+    PlacementCreated {
+        manager: Option<Name>,
+    },
+    SpecEdited {
+        generation: i64,
+        manager: Option<Name>,
+    },
     PlacementDeleted,
-    ClusterJoined { cluster: Name },
-    ClusterLeft { cluster: Name },
-    Label { cluster: Name, key: Name, old: Option<Name>, new: Option<Name> },
-    Claim { cluster: Name, key: Name, old: Option<Name>, new: Option<Name> },
-    Allocatable { cluster: Name, resource: Name },
+    ClusterJoined {
+        cluster: Name,
+    },
+    ClusterLeft {
+        cluster: Name,
+    },
+    Label {
+        cluster: Name,
+        key: Name,
+        old: Option<Name>,
+        new: Option<Name>,
+    },
+    Claim {
+        cluster: Name,
+        key: Name,
+        old: Option<Name>,
+        new: Option<Name>,
+    },
+    Allocatable {
+        cluster: Name,
+        resource: Name,
+    },
     /// Some other field of the cluster, which CEL or a plugin reads.
-    ClusterField { cluster: Name, path: String },
-    TaintAdded { cluster: Name, taint: Taint },
-    TaintRemoved { cluster: Name, taint: Taint },
-    TolerationExpired { cluster: Name, taint: Name },
-    Score { cluster: Name, resource: Name, score: Name, old: Option<i32>, new: Option<i32> },
-    ScoreExpired { cluster: Name, resource: Name },
+    ClusterField {
+        cluster: Name,
+        path: String,
+    },
+    TaintAdded {
+        cluster: Name,
+        taint: Taint,
+    },
+    TaintRemoved {
+        cluster: Name,
+        taint: Taint,
+    },
+    TolerationExpired {
+        cluster: Name,
+        taint: Name,
+    },
+    Score {
+        cluster: Name,
+        resource: Name,
+        score: Name,
+        old: Option<i32>,
+        new: Option<i32>,
+    },
+    ScoreExpired {
+        cluster: Name,
+        resource: Name,
+    },
     /// The values stayed, and how long they are valid changed.
-    ScoreRenewed { cluster: Name, resource: Name },
-    SetChanged { set: Name },
-    BindingAdded { set: Name },
-    BindingRemoved { set: Name },
+    ScoreRenewed {
+        cluster: Name,
+        resource: Name,
+    },
+    SetChanged {
+        set: Name,
+    },
+    BindingAdded {
+        set: Name,
+    },
+    BindingRemoved {
+        set: Name,
+    },
     /// The eviction brake let go of a cluster that it was holding.
-    BrakeReleased { cluster: Name },
+    BrakeReleased {
+        cluster: Name,
+    },
     /// Room was booked or freed by another Placement.
     Capacity,
     /// The periodic pass, which alone follows changes in Balance.
@@ -41,7 +95,9 @@ pub enum Cause {
     Startup,
     /// The hub restored a slice that someone had edited or deleted.
     Repair,
-    OutsideWriter { manager: Option<Name> },
+    OutsideWriter {
+        manager: Option<Name>,
+    },
     #[default]
     Unknown,
 }

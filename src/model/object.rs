@@ -30,7 +30,11 @@ pub enum Update {
     /// An object that was [`Update::Unreadable`] is gone.
     UnreadableDeleted(Kind, Meta),
     /// With the updates before it, every object of the kind is known as of this version. Ends each batch.
-    Reached { kind: Kind, version: Version, by: Arrival },
+    Reached {
+        kind: Kind,
+        version: Version,
+        by: Arrival,
+    },
     /// The source cannot reach its server for this kind, until the next [`Update::Reached`].
     Lost(Kind),
 }

@@ -57,7 +57,8 @@ impl Selector {
 
     pub fn from_expressions(expressions: &[SelectorRequirement]) -> Result<Self, Mistake> {
         let requirements = expressions.iter().enumerate().map(|(index, expression)| {
-            Requirement::parse(expression).map_err(|problem| Mistake::new(format!("matchExpressions[{index}]"), problem))
+            Requirement::parse(expression)
+                .map_err(|problem| Mistake::new(format!("matchExpressions[{index}]"), problem))
         });
         requirements.try_collect().map(Self)
     }

@@ -2,20 +2,70 @@
 
 use std::sync::Arc;
 
-use super::{Decision, Entry, Group, Kind, Name, Placement, PlacementRef};
+use super::{Decision, Entry, Group, HUB_NAME, Key, Kind, Meta, Name, Object, Placement, PlacementRef, Version};
 use crate::api::{OwnerReference, PlacementStatus};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Write {
     /// Makes an empty slice, with the ownership labels and [`PlacementRef::controller_reference`].
-    CreateSlice { placement: PlacementRef, name: Name, group: Group },
+    CreateSlice {
+        placement: PlacementRef,
+        name: Name,
+        group: Group,
+    },
     /// Sets the three ownership labels and the owners. Other labels and annotations stay.
-    LabelSlice { placement: PlacementRef, slice: Arc<Decision>, group: Group, owners: Vec<OwnerReference> },
+    LabelSlice {
+        placement: PlacementRef,
+        slice: Arc<Decision>,
+        group: Group,
+        owners: Vec<OwnerReference>,
+    },
     /// Replaces the slice's entries.
-    FillSlice { slice: Arc<Decision>, entries: Vec<Entry> },
-    DeleteSlice { slice: Arc<Decision> },
+    FillSlice {
+        slice: Arc<Decision>,
+        entries: Vec<Entry>,
+    },
+    DeleteSlice {
+        slice: Arc<Decision>,
+    },
     /// Replaces the status, which already holds the conditions of others.
-    Status { placement: Arc<Placement>, status: PlacementStatus },
+    Status {
+        placement: Arc<Placement>,
+        status: PlacementStatus,
+    },
+}
+
+impl Write {
+    /// The object as a server would leave it, at `version`, or nothing after a deletion. `uid` is for a new slice.
+    pub fn outcome(self, version: Version, uid: impl FnOnce() -> Name) -> Option<Object> {
+        let labelled = |slice, placement: PlacementRef, group, owners: Vec<OwnerReference>| Decision {
+            placement: Some(placement.key.name),
+            group,
+            group_labelled: true,
+            owners: owners.into(),
+            ..slice
+        };
+        let mut object = match self {
+            Self::CreateSlice { placement, name, group } => {
+                let meta = Meta { key: Key::new(placement.key.namespace.clone(), name), uid: uid(), ..Meta::default() };
+                let owners = vec![placement.controller_reference()];
+                Object::Decision(labelled(Decision { meta, ..Decision::default() }, placement, group, owners).into())
+            }
+            Self::LabelSlice { placement, slice, group, owners } => {
+                Object::Decision(labelled(Arc::unwrap_or_clone(slice), placement, group, owners).into())
+            }
+            Self::FillSlice { slice, entries } => {
+                let (entries, writer) = (entries.into(), Some(Name::new_static(HUB_NAME)));
+                Object::Decision(Decision { entries, writer, ..Arc::unwrap_or_clone(slice) }.into())
+            }
+            Self::DeleteSlice { .. } => return None,
+            Self::Status { placement, status } => {
+                Object::Placement(Placement { status, ..Arc::unwrap_or_clone(placement) }.into())
+            }
+        };
+        object.meta_mut().version = version;
+        Some(object)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -58,7 +108,7 @@ impl PlacementRef {
 }
 
 /// Which Placements this process may write.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Authority {
     /// A standby.
     #[default]

@@ -1,11 +1,24 @@
-//! Which clusters a Placement selects.
+//! Which clusters a Placement selects: filter, rank, pick, group.
+//!
+//! [`schedule`] is the one scheduling function behind `serve`, `plan`, explanations and what-if.
 
-/// The filters and prioritizers that a hub can use.
-#[derive(Clone)]
-pub struct Plugins;
+mod brake;
+mod expressions;
+pub mod filters;
+mod outcome;
+mod plugins;
+mod policy;
+pub mod prioritizers;
+mod rank;
+mod rules;
+mod select;
+mod spread;
 
-impl Plugins {
-    pub fn built_in() -> Self {
-        Self
-    }
-}
+pub use brake::{Brake, Hold};
+pub use expressions::{Evaluation, Expression, Expressions};
+pub use outcome::{Funnel, Outcome};
+pub use plugins::{Plugins, Profile};
+pub use policy::{Grouping, Policy, Weighted};
+pub use rank::{Rank, Ranker, Standing};
+pub use rules::{Context, Filter, Prioritizer, Rejection, Scorer};
+pub use select::schedule;

@@ -1,0 +1,105 @@
+//! The result of scheduling one Placement, and the test of whether a change to one cluster leaves it standing.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::{Context, Policy, Rank, Ranker, Rejection, Standing};
+use crate::fleet::{Candidate, ClusterId, Clusters, include};
+use crate::model::Cause;
+
+#[derive(Clone, Default)]
+pub struct Outcome {
+    pub selected: Clusters,
+    /// The clusters that competed: those that passed every filter, and those that the brake holds.
+    pub passed: Clusters,
+    /// The selected clusters that only the eviction brake keeps.
+    pub held: Clusters,
+    /// The selected clusters of each named group, and last the rest. Unreadable clusters are in none.
+    pub cohorts: Vec<Clusters>,
+    /// With `sortBy: Score`: the selected clusters, best first, with their totals.
+    pub totals: Option<Vec<(ClusterId, i64)>>,
+    /// Where the candidates went, if the Placement has none or too few.
+    pub shortfall: Option<Funnel>,
+    /// When time alone will change the result.
+    pub expires: Option<(Timestamp, Cause)>,
+    pub(super) cut: Option<Cut>,
+}
+
+/// Where the candidates went.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Funnel {
+    pub candidates: u64,
+    pub rejected: BTreeMap<Rejection, u64>,
+    /// Those that passed, and that a hard spread constraint kept out.
+    pub skewed: u64,
+    pub first_error: Option<String>,
+}
+
+/// The line between the selected clusters and the others, where a plain ranking drew it.
+#[derive(Clone)]
+pub(super) struct Cut {
+    pub ranker: Ranker,
+    /// No selected cluster ranks after this, and every other one does.
+    pub last: Rank,
+}
+
+impl Outcome {
+    /// Of a misconfigured Placement, which keeps these clusters.
+    pub fn holding_still(selected: Clusters) -> Self {
+        Self { selected, ..Self::default() }
+    }
+
+    /// Takes in a change to one cluster, at a cost that does not depend on the fleet. Returns false if the result
+    /// may have changed, and the Placement must be scheduled again.
+    ///
+    /// `totals_due` says that the published scores are to be renewed anyway.
+    pub fn absorb(&mut self, policy: &Policy, context: &Context<'_>, id: ClusterId, totals_due: bool) -> bool {
+        // A shortfall is reported with counts, and a hold with names: any change may alter those.
+        if self.shortfall.is_some() || self.held.contains(id) {
+            return false;
+        }
+        let scope = context.fleet.tenancy.scope(&context.placement.meta.key.namespace, &policy.sets);
+        let passing = context.fleet.candidate(id).filter(|&candidate| {
+            policy.all_filters().all(|(_, filter)| filter.check(context, candidate).is_ok())
+                && scope.contains(candidate.cluster)
+        });
+        let selected = self.selected.contains(id);
+        if passing.is_none() && !selected && !self.passed.contains(id) {
+            return true;
+        }
+        let stands = match passing {
+            None => !selected && self.keeps_cut(policy, context, id, None),
+            Some(candidate) => {
+                policy.tolerations.tolerance(context, candidate).expires.is_none()
+                    && (!selected || self.keeps_place(policy, candidate, totals_due))
+                    && if policy.wanted.is_some() {
+                        self.keeps_cut(policy, context, id, passing)
+                    } else {
+                        selected && !policy.fallback && !policy.spread.as_ref().is_some_and(|spread| spread.is_hard())
+                    }
+            }
+        };
+        if stands {
+            include(&mut self.passed, id, passing.is_some());
+        }
+        stands
+    }
+
+    /// Whether a selected cluster is still published as it should be.
+    fn keeps_place(&self, policy: &Policy, candidate: Candidate<'_>, totals_due: bool) -> bool {
+        (self.totals.is_none() || totals_due)
+            && self.cohorts[policy.grouping.position(candidate.cluster)].contains(candidate.id)
+    }
+
+    /// Whether the cluster is still on its side of the cut, and the others' scores are as they were.
+    fn keeps_cut(&self, policy: &Policy, context: &Context<'_>, id: ClusterId, passing: Option<Candidate<'_>>) -> bool {
+        self.cut.as_ref().is_some_and(|Cut { ranker, last }| {
+            !ranker.is_outdated_by(id, passing)
+                && passing.is_none_or(|candidate| {
+                    let rank = ranker.rank(policy, context, candidate, Standing::Ordinary).into_owned();
+                    (rank <= *last) == self.selected.contains(id)
+                })
+        })
+    }
+}

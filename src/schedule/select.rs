@@ -1,0 +1,208 @@
+//! One Placement, from candidates to selection.
+
+use std::cmp::Reverse;
+
+use jiff::Timestamp;
+
+use super::outcome::Cut;
+use super::{Brake, Context, Filter, Funnel, Hold, Outcome, Policy, Rank, Ranker, Rejection, Standing};
+use crate::api::keys;
+use crate::fleet::{Candidate, Clusters, is_health_taint};
+use crate::model::Cause;
+
+/// Real selections settle in two rounds.
+const MOST_ROUNDS: usize = 8;
+
+/// Selects clusters for a Placement whose CEL results are all known.
+///
+/// Scheduling the result again changes nothing, unless Steady's weight is negative.
+pub fn schedule(policy: &Policy, context: &Context<'_>, brake: &mut Brake) -> Outcome {
+    let mut outcome = round(policy, context, brake);
+    // Being selected feeds back into the order of spread's picks, and into who passes `NoSelectIfNew` and so into
+    // relative scores. Following that through here spares consumers a selection that would not last.
+    let feeds_back =
+        policy.spread.is_some() || !(context.selected ^ &outcome.selected).is_disjoint(context.fleet.tainted());
+    if feeds_back && !policy.is_restless() {
+        let mut previous = context.selected.clone();
+        for _ in 1..MOST_ROUNDS {
+            if previous == outcome.selected {
+                break;
+            }
+            previous = outcome.selected;
+            outcome = round(policy, &Context { selected: &previous, ..*context }, brake);
+        }
+    }
+    outcome
+}
+
+/// The clusters that go on to be ranked.
+#[derive(Default)]
+struct Field {
+    passed: Clusters,
+    /// Part of `passed`.
+    held: Clusters,
+    /// Part of `held`.
+    replaceable: Clusters,
+    expires: Option<(Timestamp, Cause)>,
+}
+
+fn round(policy: &Policy, context: &Context<'_>, brake: &mut Brake) -> Outcome {
+    let fleet = context.fleet;
+    let scope = fleet.tenancy.scope(&context.placement.meta.key.namespace, &policy.sets);
+    let candidates = scope.clusters(fleet);
+    let matched = policy.predicates.passing(context, &candidates);
+    let field = filter(policy, context, brake, &matched);
+    let unreadable =
+        if scope.sets().next().is_some() { context.selected & fleet.unreadable() } else { Clusters::new() };
+
+    let ranker = policy.ranks().then(|| Ranker::new(policy, context, &field.passed));
+    let rank = |context: &Context<'_>, candidate| {
+        let ranker = ranker.as_ref().expect("only a policy that ranks asks");
+        ranker.rank(policy, context, candidate, standing(&field, context, brake, candidate))
+    };
+    let eligible = &preferred(policy, context, &field.passed);
+    let ranks = || fleet.candidates(eligible).map(|candidate| rank(context, candidate)).collect::<Vec<_>>();
+    let places = policy.wanted.map_or(usize::MAX, |wanted| wanted.saturating_sub(unreadable.len() as usize));
+    let contested = (places as u64) < eligible.len();
+    let picked = match &policy.spread {
+        Some(spread) if contested || spread.is_hard() => spread.pick(context, ranks(), places),
+        _ if contested => best(ranks(), places),
+        _ => eligible.clone(),
+    };
+
+    let selected = &picked | unreadable;
+    let once_selected = Context { selected: &selected, ..*context };
+    let settled_ranks = || fleet.candidates(&picked).map(|candidate| rank(&once_selected, candidate));
+    let totals = policy.score_rate_limit.map(|_| {
+        let mut ranks: Vec<_> = settled_ranks().collect();
+        ranks.sort_unstable_by_key(|rank| (rank.total, rank.name));
+        ranks.into_iter().map(|Rank { id, total: Reverse(total), .. }| (id, total)).collect()
+    });
+    let plainly_ranked = policy.wanted.is_some() && policy.spread.is_none() && field.replaceable.is_empty();
+    let last = plainly_ranked.then(|| settled_ranks().max()).flatten().map(Rank::into_owned);
+    let short = selected.len() < policy.wanted.unwrap_or(0).max(1) as u64;
+    let shortfall = short.then(|| Funnel {
+        skewed: if picked.len() < places as u64 { eligible.len() - picked.len() } else { 0 },
+        ..funnel(policy, context, &candidates, &matched, &field.passed)
+    });
+    Outcome {
+        held: &field.held & &picked,
+        cohorts: cohorts(policy, context, picked),
+        cut: ranker.zip(last).map(|(ranker, last)| Cut { ranker, last }),
+        passed: field.passed,
+        expires: field.expires,
+        selected,
+        totals,
+        shortfall,
+    }
+}
+
+/// Applies the taints, the profile's filters and the brake to the clusters that match the predicates.
+fn filter(policy: &Policy, context: &Context<'_>, brake: &mut Brake, matched: &Clusters) -> Field {
+    let mut field = Field::default();
+    let mut endangered = Clusters::new();
+    for candidate in context.fleet.candidates(&(matched & context.fleet.tainted())) {
+        let tolerance = policy.tolerations.tolerance(context, candidate);
+        if let Some((at, taint)) = tolerance.expires
+            && field.expires.as_ref().is_none_or(|(first, _)| at < *first)
+        {
+            let cause = Cause::TolerationExpired { cluster: candidate.member.name.clone(), taint: taint.key.clone() };
+            field.expires = Some((at, cause));
+        }
+        if tolerance.barred_by.is_some_and(is_health_taint)
+            && context.selected.contains(candidate.id)
+            && !is_released(policy, candidate)
+        {
+            endangered.insert(candidate.id);
+        }
+    }
+    field.passed = policy.tolerations.passing(context, matched) | &endangered;
+    for (_, filter) in &policy.filters {
+        field.passed = filter.passing(context, &field.passed);
+    }
+
+    let mut evicted = Clusters::new();
+    for id in endangered & &field.passed {
+        match brake.request(id, context.now) {
+            None => evicted.insert(id),
+            Some(Hold::Firm) => field.held.insert(id),
+            Some(Hold::UntilReplaced) => field.held.insert(id) && field.replaceable.insert(id),
+        };
+    }
+    field.passed -= evicted;
+    field
+}
+
+/// Whether an operator has told the brake to let go of the cluster's present health taints.
+fn is_released(policy: &Policy, candidate: Candidate<'_>) -> bool {
+    let on_cluster = candidate.cluster.annotation(keys::RELEASE_EVICTIONS).and_then(|time| time.parse().ok());
+    policy.released_until.max(on_cluster).is_some_and(|until: Timestamp| {
+        let mut health_taints = candidate.cluster.taints.iter().filter(|taint| is_health_taint(taint));
+        health_taints.all(|taint| taint.time_added.is_none_or(|added| added <= until))
+    })
+}
+
+fn standing(field: &Field, context: &Context<'_>, brake: &Brake, Candidate { id, .. }: Candidate<'_>) -> Standing {
+    if field.held.is_empty() {
+        Standing::Ordinary
+    } else if field.replaceable.contains(id) {
+        Standing::Replaceable
+    } else if field.held.contains(id) {
+        Standing::Held
+    } else if !field.replaceable.is_empty()
+        && !context.selected.contains(id)
+        && brake.is_just_recovered(id, context.now)
+    {
+        Standing::JustRecovered
+    } else {
+        Standing::Ordinary
+    }
+}
+
+/// Under fallback with no number to fill, only the first predicate that yields anything counts.
+fn preferred(policy: &Policy, context: &Context<'_>, passed: &Clusters) -> Clusters {
+    if !policy.fallback || policy.wanted.is_some() {
+        return passed.clone();
+    }
+    let mut matches = policy.predicates.0.iter().map(|predicate| predicate.matching(context, passed));
+    matches.find(|matches| !matches.is_empty()).unwrap_or_default()
+}
+
+/// `places` is less than the number of ranks.
+fn best(mut ranks: Vec<Rank<&str>>, places: usize) -> Clusters {
+    ranks.select_nth_unstable(places).0.iter().map(|rank| rank.id).collect()
+}
+
+fn cohorts(policy: &Policy, context: &Context<'_>, mut rest: Clusters) -> Vec<Clusters> {
+    let mut cohorts = Vec::new();
+    for (_, selector) in &policy.grouping.named {
+        let members = selector.matching(context.fleet, &rest);
+        rest -= &members;
+        cohorts.push(members);
+    }
+    cohorts.push(rest);
+    cohorts
+}
+
+fn funnel(
+    policy: &Policy,
+    context: &Context<'_>,
+    candidates: &Clusters,
+    matched: &Clusters,
+    passed: &Clusters,
+) -> Funnel {
+    let mut funnel = Funnel {
+        candidates: candidates.len(),
+        first_error: policy.predicates.first_error(context, candidates),
+        ..Funnel::default()
+    };
+    if candidates.len() > matched.len() {
+        funnel.rejected.insert(Rejection::Predicates(policy.predicates.0.len()), candidates.len() - matched.len());
+    }
+    for candidate in context.fleet.candidates(&(matched - passed)) {
+        if let Some(rejection) = policy.all_filters().find_map(|(_, filter)| filter.check(context, candidate).err()) {
+            *funnel.rejected.entry(rejection).or_default() += 1;
+        }
+    }
+    funnel
+}
