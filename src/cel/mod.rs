@@ -1,4 +1,25 @@
-//! CEL predicates over a cluster: checked once, then evaluated within a budget.
+//! CEL predicates over a cluster: checked once, then evaluated within a budget. `docs/cel.md` is the user's view.
+//!
+//! Text passes through [`lexer`] and [`parser`] to [`check`], which types it, folds its constants and gives the
+//! [`node`]s that [`eval`] runs and [`reads`] inspects. [`library`] holds every operator and function.
+//!
+//! The `cel` crate is not used, because an expression is one tenant's input to a shared hub. That crate has no type
+//! checker, so it cannot tell a mistake from a predicate that matches nothing; it bounds neither memory nor the cost
+//! of a call; and it overflows the stack on modest nesting. `kube-cel` adds Kubernetes' libraries, but to a version
+//! of it that cannot be interrupted.
+
+mod budget;
+mod check;
+mod compare;
+mod eval;
+mod fault;
+mod lexer;
+mod library;
+mod node;
+mod parser;
+mod reads;
+mod types;
+mod value;
 
 use std::sync::Arc;
 
@@ -7,10 +28,12 @@ use crate::model::{Document, Name, ScoreCard};
 /// An expression that has passed every check.
 #[derive(Debug)]
 pub struct Program {
+    source: Box<str>,
+    root: node::Node,
     reads: Reads,
 }
 
-/// All that can change a program's result.
+/// All that can change a program's result, the text of its error included, between two decoded clusters.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reads {
     /// Paths of map keys into the cluster's document; the empty path is the whole of it.
@@ -30,15 +53,21 @@ pub struct CompileError(String);
 pub struct EvalError(String);
 
 impl Program {
-    pub fn compile(_source: &str) -> Result<Self, CompileError> {
-        Err(CompileError("CEL is not written".into()))
+    pub fn compile(source: &str) -> Result<Self, CompileError> {
+        let root =
+            parser::parse(source).and_then(check::check).map_err(|fault| CompileError(fault.describe(source)))?;
+        Ok(Self { source: source.into(), reads: reads::of(&root), root })
     }
 
     pub fn reads(&self) -> &Reads {
         &self.reads
     }
 
-    pub fn evaluate(&self, _cluster: &Document, _scores: &[Arc<ScoreCard>]) -> Result<bool, EvalError> {
-        Err(EvalError("CEL is not written".into()))
+    /// `scores` are the cluster's own.
+    pub fn evaluate(&self, cluster: &Document, scores: &[Arc<ScoreCard>]) -> Result<bool, EvalError> {
+        eval::run(&self.root, cluster, scores).map_err(|fault| EvalError(fault.describe(&self.source)))
     }
 }
+
+#[cfg(test)]
+mod tests;

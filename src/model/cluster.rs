@@ -1,6 +1,12 @@
 //! A ManagedCluster, and the scores that add-ons give it.
 
-use super::{Document, Labels, Meta, NameMap, Quantity, Taint};
+mod read;
+mod shape;
+
+pub use shape::Holds;
+
+use super::object::parse;
+use super::{Document, Key, Labels, Meta, Name, NameMap, Quantity, Taint, TaintEffect, Version};
 use crate::api::ScoreStatus;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -18,7 +24,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn name(&self) -> &super::Name {
+    pub fn name(&self) -> &Name {
         &self.meta.key.name
     }
 
@@ -29,9 +35,69 @@ impl Cluster {
         }
     }
 
-    pub(super) fn decode(_json: &str) -> Result<Self, String> {
-        Err("ManagedCluster decoding is not written".into())
+    pub(super) fn decode(json: &str) -> Result<Self, String> {
+        let read::ClusterDocument(document) = parse(json)?;
+        let metadata = document.at(&["metadata"]).ok_or("expected an object")?;
+        let claims = items(&document, &["status", "clusterClaims"]).iter();
+        let taints = items(&document, &["spec", "taints"]).iter().enumerate();
+        Ok(Self {
+            meta: Meta {
+                key: Key::new("", text(metadata, "name")),
+                uid: text(metadata, "uid"),
+                version: Version(text(metadata, "resourceVersion").parse().unwrap_or(0)),
+                deleting: metadata.at(&["deletionTimestamp"]).is_some(),
+            },
+            labels: values(metadata, &["labels"], |value| Some(value.clone())),
+            claims: claims.map(|claim| (text(claim, "name"), text(claim, "value"))).collect(),
+            taints: taints.map(|(index, taint)| decode_taint(index, taint)).collect::<Result<_, _>>()?,
+            accepted: document.at(&["spec", "hubAcceptsClient"]) == Some(&Document::Bool(true)),
+            allocatable: values(&document, &["status", "allocatable"], |amount| amount.parse().ok()),
+            capacity: values(&document, &["status", "capacity"], |amount| amount.parse().ok()),
+            document,
+        })
     }
+}
+
+fn decode_taint(index: usize, taint: &Document) -> Result<Taint, String> {
+    let added = text(taint, "timeAdded");
+    let time_added = (!added.is_empty()).then(|| added.parse()).transpose();
+    Ok(Taint {
+        key: text(taint, "key"),
+        value: text(taint, "value"),
+        effect: match text(taint, "effect").as_str() {
+            "PreferNoSelect" => TaintEffect::PreferNoSelect,
+            "NoSelectIfNew" => TaintEffect::NoSelectIfNew,
+            // Whatever an unknown effect means, someone wanted workloads kept away.
+            _ => TaintEffect::NoSelect,
+        },
+        time_added: time_added
+            .map_err(|_| format!("spec.taints[{index}].timeAdded: expected a time such as 2030-01-31T12:00:00Z"))?,
+    })
+}
+
+fn text(record: &Document, field: &str) -> Name {
+    match record.at(&[field]) {
+        Some(Document::Text(text)) => text.clone(),
+        _ => Name::default(),
+    }
+}
+
+fn items<'a>(document: &'a Document, path: &[&str]) -> &'a [Document] {
+    match document.at(path) {
+        Some(Document::List(items)) => items,
+        _ => &[],
+    }
+}
+
+/// The entries of a map of strings that `read` accepts.
+fn values<V>(document: &Document, path: &[&str], read: impl Fn(&Name) -> Option<V>) -> NameMap<V> {
+    let Some(Document::Map(map)) = document.at(path) else { return NameMap::default() };
+    let mut pairs = Vec::with_capacity(map.len());
+    pairs.extend(map.iter().filter_map(|(key, value)| match value {
+        Document::Text(text) => Some((key.clone(), read(text)?)),
+        _ => None,
+    }));
+    pairs.into_iter().collect()
 }
 
 /// An AddOnPlacementScore. Its namespace is the cluster's name.
@@ -40,3 +106,6 @@ pub struct ScoreCard {
     pub meta: Meta,
     pub status: ScoreStatus,
 }
+
+#[cfg(test)]
+mod tests;
