@@ -2,6 +2,7 @@
 
 mod audit;
 pub mod connection;
+mod insight;
 mod operate;
 pub mod output;
 mod plan;
@@ -30,6 +31,8 @@ enum Command {
     #[command(flatten)]
     Audit(audit::Command),
     #[command(flatten)]
+    Insight(insight::Command),
+    #[command(flatten)]
     Operate(operate::Command),
 }
 
@@ -40,6 +43,7 @@ pub fn main(plugins: Plugins) -> ExitCode {
         Command::Plan(command) => command.run(plugins),
         Command::Spokes(command) => command.run(plugins),
         Command::Audit(command) => command.run(plugins),
+        Command::Insight(command) => command.run(plugins),
         Command::Operate(command) => command.run(plugins),
     };
     outcome.unwrap_or_else(|error| {

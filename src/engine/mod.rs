@@ -10,6 +10,7 @@
 //! A clone shares its parts with the original until either changes, so explanations and what-if work on clones.
 
 mod decide;
+pub mod insight;
 mod inventory;
 mod moves;
 mod offline;

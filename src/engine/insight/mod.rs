@@ -1,0 +1,1 @@
+//! Questions to a copy of the engine: why, and what if.
