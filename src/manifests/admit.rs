@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::check::{Finding, check, is_slip};
+use super::check::{Finding, check};
 use super::node::{Node, Value};
 use super::problem::Malformed;
+use super::stray::is_slip;
 use super::{Id, Loaded, Manifest, Problem, Unreadable, title};
 use crate::api::GROUP;
 use crate::model::{Key, Kind, Mistake, Name, Object, Requirement, is_dns_subdomain, likely_meant};

@@ -7,24 +7,13 @@ use jiff::Timestamp;
 
 use super::node::{Node, Value};
 use super::schema::{Schema, Type};
+use super::stray::{Stray, Verdict};
 use crate::api::schema::pattern_in_words;
-use crate::model::{Kind, Mistake, Name, likely_meant, unknown};
+use crate::model::{Kind, Mistake, Name, unknown};
 use crate::text::shortened;
 
 /// Enough to mend in one go. It also bounds the work spent on suggestions.
 const MOST_FINDINGS: usize = 20;
-
-/// Fields of PlacementRule and of older Placements, with what took their place.
-const RETIRED: [(&str, &str); 5] = [
-    ("spec.clusterSelector", "write it as spec.predicates[].requiredClusterSelector.labelSelector"),
-    ("spec.clusterReplicas", "did you mean numberOfClusters?"),
-    ("spec.clusterConditions", "remove it: unhealthy clusters are left out unless spec.tolerations allows them"),
-    ("spec.prioritizerPolicy.configurations.name", "write scoreCoordinate: {builtIn: NAME}"),
-    (
-        "spec.decisionStrategy.groupStrategy.decisionGroups.clusterSelector",
-        "write it as groupClusterSelector.labelSelector",
-    ),
-];
 
 pub struct Finding {
     pub line: u32,
@@ -44,21 +33,16 @@ struct Checker {
     live: bool,
     path: Vec<Step>,
     findings: Vec<Finding>,
+    /// How many unknown keys were errors.
+    strays: usize,
 }
 
 /// Drops nulls and fills in defaults, as the API server does.
 pub fn check(kind: Kind, object: &mut Node) -> Vec<Finding> {
     let live = object.text_at(&["metadata", "resourceVersion"]).is_some();
-    let mut checker = Checker { kind, live, path: Vec::new(), findings: Vec::new() };
+    let mut checker = Checker { kind, live, path: Vec::new(), findings: Vec::new(), strays: 0 };
     checker.value(object, Schema::of(kind));
     checker.findings
-}
-
-/// Whether `given` is `known` but for case and a slip or two.
-pub fn is_slip(given: &str, known: &str) -> bool {
-    let slips = if known.len() > 5 { 2 } else { 1 };
-    given.len().abs_diff(known.len()) <= slips
-        && strsim::osa_distance(&given.to_lowercase(), &known.to_lowercase()) <= slips
 }
 
 impl Checker {
@@ -74,7 +58,8 @@ impl Checker {
             (_, other) => Some(type_problem(other, schema)),
         };
         if let Some(problem) = problem {
-            self.report(line, problem, false);
+            // A Placement's status is ours to write, so whatever is wrong with it is simply replaced.
+            self.report(line, problem, self.kind == Kind::Placement && self.in_status());
         }
     }
 
@@ -98,12 +83,12 @@ impl Checker {
     fn map(&mut self, node: &mut Node, schema: &Schema) {
         let Value::Map(entries) = &mut node.value else { return };
         entries.retain(|(key, field)| !matches!(field.value, Value::Null) || !schema.properties.contains_key(key));
-        let mut has_stray = false;
+        let strays_before = self.strays;
         for (key, field) in entries {
             let known = schema.properties.get(key).or(schema.additional_properties.as_deref());
             self.within(Step::Field(key.clone()), |checker| match known {
                 Some(field_schema) => checker.value(field, field_schema),
-                None => has_stray |= checker.stray(key, field.line, schema),
+                None => checker.stray(key, field, schema),
             });
         }
         for (key, field_schema) in &schema.properties {
@@ -113,7 +98,7 @@ impl Checker {
         }
         // A status is often trimmed by hand, and decoding asks for what scheduling needs of it. A stray key is
         // most likely the missing one, and has been reported.
-        if schema.required.is_empty() || has_stray || self.fields().next() == Some("status") {
+        if schema.required.is_empty() || self.strays > strays_before || self.in_status() {
             return;
         }
         for key in schema.required.iter().filter(|key| node.get(key).is_none()) {
@@ -125,48 +110,24 @@ impl Checker {
         }
     }
 
-    /// Judges a key that `parent` does not know, and tells whether it is an error.
-    ///
-    /// Where ignoring a key could widen a selection, every one is. Elsewhere only slips and misplaced keys are,
-    /// since newer servers add fields.
-    fn stray(&mut self, key: &str, line: u32, parent: &Schema) -> bool {
-        if self.findings.iter().filter(|finding| !finding.harmless).count() >= MOST_FINDINGS {
-            return true;
+    fn stray(&mut self, key: &str, field: &Node, parent: &Schema) {
+        if self.count(false) >= MOST_FINDINGS {
+            return;
         }
-        let path: Vec<&str> = self.fields().collect();
-        let here = &path[..path.len() - 1];
-        let strict = matches!(
-            (self.kind, here),
-            (Kind::Placement, ["spec", ..]) | (Kind::ClusterSet, ["spec", "clusterSelector", ..])
-        );
-        let root = Schema::of(self.kind);
-        let selects = matches!(self.kind, Kind::Placement | Kind::ClusterSet);
-        let in_common = |home: &Vec<&str>| home.iter().zip(here).take_while(|(a, b)| a == b).count();
-        let home = (root.homes_of(key).into_iter().rev())
-            .filter(|home| strict || home.len() <= 1 || (selects && here.len() <= 1 && home[0] == "spec"))
-            .max_by_key(in_common);
-        let dotted = path.join(".");
-        let retired = RETIRED.iter().find(|(field, _)| self.kind == Kind::Placement && *field == dotted);
-        let fix = if let Some((_, fix)) = retired {
-            (*fix).to_owned()
-        } else if let Some(meant) = parent.field_names().find(|known| is_slip(key, known)) {
-            format!("did you mean {meant}?")
-        } else if let Some(home) = &home {
-            let home = if home.is_empty() { "at the top level".into() } else { format!("under {}", home.join(".")) };
-            format!("it belongs {home}; check the indentation")
-        } else if !strict && (self.live || here.first() != Some(&"spec")) {
-            return false;
-        } else if let Some(meant) = likely_meant(key, parent.field_names()) {
-            format!("did you mean {meant}?")
-        } else {
-            format!("the fields here are {}; check the indentation", parent.field_names().format(", "))
-        };
-        let belongs_in_spec = selects && home.as_ref().is_some_and(|home| home.first() == Some(&"spec"));
-        let mistyped = home.is_some() || parent.field_names().any(|known| is_slip(key, known));
-        let servers_part = self.live || here.first() == Some(&"status");
-        let error = strict || (belongs_in_spec && here.len() <= 1) || (mistyped && !servers_part);
-        self.report(line, format!("unknown field; {fix}"), !error);
-        error
+        let within: Vec<&str> = self.fields().dropping_back(1).collect();
+        let stray = Stray { kind: self.kind, live: self.live, within: &within, parent, key, field };
+        if let Some(Verdict { fix, harmless }) = stray.judge() {
+            self.strays += usize::from(!harmless);
+            self.report(field.line, format!("unknown field; {fix}"), harmless);
+        }
+    }
+
+    fn in_status(&self) -> bool {
+        self.fields().next() == Some("status")
+    }
+
+    fn count(&self, harmless: bool) -> usize {
+        self.findings.iter().filter(|finding| finding.harmless == harmless).count()
     }
 
     fn within(&mut self, step: Step, visit: impl FnOnce(&mut Self)) {
@@ -176,15 +137,12 @@ impl Checker {
     }
 
     /// The path without its list indexes.
-    fn fields(&self) -> impl Iterator<Item = &str> {
+    fn fields(&self) -> impl DoubleEndedIterator<Item = &str> {
         self.path.iter().filter_map(|step| if let Step::Field(name) = step { Some(name.as_str()) } else { None })
     }
 
     fn report(&mut self, line: u32, problem: String, harmless: bool) {
-        // A Placement's status is ours to write, so whatever is wrong with it is simply replaced.
-        let harmless =
-            harmless || (self.kind == Kind::Placement && self.fields().next() == Some("status") && self.path.len() > 2);
-        if self.findings.iter().filter(|finding| finding.harmless == harmless).count() >= MOST_FINDINGS {
+        if self.count(harmless) >= MOST_FINDINGS {
             return;
         }
         let mut field = String::new();

@@ -11,6 +11,7 @@ mod node;
 mod problem;
 mod render;
 mod schema;
+mod stray;
 #[cfg(test)]
 mod tests;
 mod yaml;

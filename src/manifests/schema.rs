@@ -71,6 +71,7 @@ fn metadata() -> serde_json::Value {
         "name": text, "generateName": text, "namespace": text, "uid": text, "resourceVersion": text,
         "generation": {"type": "integer"}, "creationTimestamp": time, "deletionTimestamp": time,
         "labels": texts, "annotations": texts, "finalizers": {"type": "array"}, "ownerReferences": {"type": "array"},
+        "managedFields": {}, "selfLink": {}, "deletionGracePeriodSeconds": {},
     }})
 }
 
