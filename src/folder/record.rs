@@ -58,10 +58,6 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn slice(slice: Decision) -> Self {
-        Self { object: Object::Decision(slice.into()), definition: None, deleted: false }
-    }
-
     pub fn deletion(&self) -> Self {
         Self { deleted: true, ..self.clone() }
     }

@@ -12,6 +12,9 @@ use super::{Id, Loaded, Manifest, Problem, Unreadable, title};
 use crate::api::GROUP;
 use crate::model::{Key, Kind, Mistake, Name, Object, Requirement, is_dns_subdomain, likely_meant};
 
+/// Past this many errors, or warnings, more would only cost time and memory.
+const MOST_PROBLEMS: usize = 1000;
+
 /// The uid of an object whose manifest gives none. It is the same on every run and every machine.
 pub fn stable_uid((kind, key): &Id) -> Name {
     let url = format!("placement-hub:{}/{}/{}", kind.plural(), key.namespace, key.name);
@@ -36,10 +39,11 @@ impl Admission {
     }
 
     pub fn take(&mut self, mut document: Node) {
-        if matches!(document.value, Value::Null) {
+        if matches!(document.value, Value::Null) || self.errors.len() >= MOST_PROBLEMS {
             return;
         }
         self.loaded.documents += 1;
+        self.loaded.warnings.truncate(MOST_PROBLEMS);
         if let Value::List(items) = document.value {
             return items.into_iter().for_each(|item| self.take(item));
         }

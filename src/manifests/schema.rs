@@ -36,7 +36,11 @@ pub struct Schema {
     default: Option<serde_json::Value>,
     #[serde(skip)]
     regex: OnceLock<Regex>,
+    #[serde(skip)]
+    homes: OnceLock<Homes>,
 }
+
+type Homes = BTreeMap<&'static str, Vec<Vec<&'static str>>>;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -94,13 +98,21 @@ impl Schema {
         self.properties.keys().map(Name::as_str)
     }
 
-    /// The path of each map, below this one, that has a field called `key`.
-    pub fn homes_of(&self, key: &str) -> Vec<Vec<&str>> {
-        let map = self.items.as_deref().unwrap_or(self);
-        let below = map.properties.iter().flat_map(|(name, field)| {
-            field.homes_of(key).into_iter().map(|path| [&[name.as_str()], &path[..]].concat())
+    /// The path of each map, at or below this one, that has a field called `key`.
+    pub fn homes_of(&'static self, key: &str) -> &'static [Vec<&'static str>] {
+        let homes = self.homes.get_or_init(|| {
+            let mut homes = Homes::new();
+            self.gather_homes(&[], &mut homes);
+            homes
         });
-        map.properties.contains_key(key).then(Vec::new).into_iter().chain(below).collect()
+        homes.get(key).map_or(&[], Vec::as_slice)
+    }
+
+    fn gather_homes(&'static self, path: &[&'static str], homes: &mut Homes) {
+        for (name, field) in &self.items.as_deref().unwrap_or(self).properties {
+            homes.entry(name).or_default().push(path.into());
+            field.gather_homes(&[path, &[name]].concat(), homes);
+        }
     }
 }
 

@@ -60,7 +60,7 @@ impl Stray<'_> {
 
         // Names such as `key` recur deep in every schema, so in general only the top two levels count as a home.
         let in_spec = |home: &[&str]| may_be_from_spec && home.first() == Some(&"spec");
-        let homes = Schema::of(self.kind).homes_of(self.key).into_iter().rev();
+        let homes = Schema::of(self.kind).homes_of(self.key).iter().rev().map(Vec::as_slice);
         let home = homes
             .filter(|home| in_selection || home.len() <= 1 || in_spec(home))
             .max_by_key(|home| home.iter().zip(self.within).take_while(|(a, b)| a == b).count());
@@ -69,8 +69,8 @@ impl Stray<'_> {
         let loose_label =
             selects && self.within.is_empty() && !matches!(self.field.value, Value::Map(_) | Value::List(_));
         let mistyped = home.is_some() || slip.is_some() || loose_label;
-        let error = in_selection || home.as_deref().is_some_and(in_spec) || (mistyped && !servers_part);
-        (error || !servers_part).then(|| Verdict { fix: self.fix(slip, home.as_deref()), harmless: !error })
+        let error = in_selection || home.is_some_and(in_spec) || (mistyped && !servers_part);
+        (error || !servers_part).then(|| Verdict { fix: self.fix(slip, home), harmless: !error })
     }
 
     fn fix(&self, slip: Option<&str>, home: Option<&[&str]>) -> String {
