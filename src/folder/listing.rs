@@ -6,11 +6,18 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::ensure;
+use rustc_hash::FxHashMap;
 
 use crate::manifests::{self, Problem};
 
 /// How long the files must stay as they are before they are read.
 pub const STILL: Duration = Duration::from_millis(200);
+
+/// The same, when a file has shrunk or gone: that is also how one looks while it is slowly being written again.
+const STILL_AFTER_LOSS: Duration = Duration::from_secs(1);
+
+/// A file that is shorter by no more than this, a line or so, has only been edited.
+const SMALL_LOSS: u64 = 64;
 
 /// Differs after any write to a file, and after a rename or a change of link that puts another in its place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +44,19 @@ pub struct Listing(pub Vec<Root>);
 pub struct Root {
     pub path: PathBuf,
     pub files: Result<Vec<(PathBuf, Option<Stamp>)>, Problem>,
+}
+
+impl Listing {
+    fn stamps(&self) -> impl Iterator<Item = (&PathBuf, Stamp)> {
+        self.0.iter().flat_map(|root| root.files.iter().flatten()).filter_map(|(path, stamp)| Some((path, (*stamp)?)))
+    }
+
+    /// How long the files must stay like this before they replace those of `loaded`.
+    pub fn stillness_needed(&self, loaded: &Self) -> Duration {
+        let sizes: FxHashMap<_, _> = self.stamps().map(|(path, stamp)| (path, stamp.size)).collect();
+        let lost = loaded.stamps().any(|(path, old)| sizes.get(path).is_none_or(|size| size + SMALL_LOSS < old.size));
+        if lost { STILL_AFTER_LOSS } else { STILL }
+    }
 }
 
 pub struct Roots {
@@ -71,8 +91,7 @@ impl Roots {
         let started = Instant::now();
         loop {
             let listing = self.list();
-            let stamps = listing.0.iter().flat_map(|root| root.files.iter().flatten()).filter_map(|(_, stamp)| *stamp);
-            match stamps.filter_map(|stamp| stamp.modified.elapsed().ok()).min() {
+            match listing.stamps().filter_map(|(_, stamp)| stamp.modified.elapsed().ok()).min() {
                 Some(age) if age < STILL && started.elapsed() < patience => std::thread::sleep(STILL - age),
                 _ => return listing,
             }

@@ -50,8 +50,15 @@ struct Following {
     files: Files,
     /// What the store reflects.
     loaded: Listing,
-    /// The listing at the last look, if it differed from `loaded`, and since when the two have differed.
-    unsettled: Option<(Listing, Instant)>,
+    unsettled: Option<Unsettled>,
+}
+
+/// A change that has been seen, and not read yet.
+struct Unsettled {
+    /// At the last look.
+    listing: Listing,
+    still_since: Instant,
+    first_seen: Instant,
 }
 
 impl Folder {
@@ -81,38 +88,51 @@ impl Folder {
         let mut pause = STILL;
         while stop.run_until_cancelled(tokio::time::sleep(pause)).await.is_some() {
             let folder = self.clone();
-            pause = tokio::task::spawn_blocking(move || folder.look()).await.unwrap_or(STILL);
+            pause = tokio::task::spawn_blocking(move || folder.look(Instant::now())).await.unwrap_or(STILL);
         }
         self.sync();
     }
 
-    /// Reloads if the files have changed and are as they were at the last look. Says when to look again.
-    fn look(&self) -> Duration {
+    /// Reloads if the files have changed and then been still for long enough. Says when to look again.
+    fn look(&self, now: Instant) -> Duration {
         self.sync();
-        let started = Instant::now();
         let listing = self.roots.list();
         // Polling also works on network and container mounts. A large folder is polled less often, to stay idle.
-        let idle_pause = (started.elapsed() * 100).clamp(STILL / 2, Duration::from_secs(2));
-        let mut following = self.following.lock();
-        match following.unsettled.take() {
-            _ if listing == following.loaded => return idle_pause,
-            Some((before, since)) if before == listing || since.elapsed() > PATIENCE => {
-                // Whatever has changed since `before` is left for a later reload.
-                following.files.read(&before).report();
-                let mut store = self.store.lock();
-                let changes = reload::changes(&store, following.files.inventory(), Timestamp::now());
-                let count = changes.len();
-                if let Err(error) = store.commit(changes) {
-                    tracing::error!(%error, "cannot store the edited manifests; trying again");
-                    following.loaded = Listing::default();
-                    return PATIENCE;
-                }
-                tracing::info!(changed = count, "reloaded the manifests");
-                following.loaded = before;
-            }
-            earlier => following.unsettled = Some((listing, earlier.map_or(started, |(_, since)| since))),
+        let idle_pause = (now.elapsed() * 100).clamp(STILL / 2, Duration::from_secs(2));
+        let following = &mut *self.following.lock();
+        let unsettled = following.unsettled.take();
+        if listing == following.loaded {
+            return idle_pause;
         }
+        let first_seen = unsettled.as_ref().map_or(now, |it| it.first_seen);
+        following.unsettled = match unsettled {
+            Some(it) if it.listing != listing && now - first_seen > PATIENCE => {
+                return self.reload(following, it.listing);
+            }
+            Some(it) if it.listing != listing => Some(Unsettled { listing, still_since: now, first_seen }),
+            Some(it) if now - it.still_since >= listing.stillness_needed(&following.loaded) => {
+                return self.reload(following, listing);
+            }
+            Some(it) => Some(it),
+            None => Some(Unsettled { listing, still_since: now, first_seen }),
+        };
         STILL
+    }
+
+    /// A file that has changed since `listing` was taken is left for a later reload.
+    fn reload(&self, following: &mut Following, listing: Listing) -> Duration {
+        following.files.read(&listing).report();
+        let mut store = self.store.lock();
+        let changes = reload::changes(&store, following.files.inventory(), Timestamp::now());
+        let changed = changes.len();
+        if let Err(error) = store.commit(changes) {
+            tracing::error!(%error, "cannot store the edited manifests; trying again");
+            following.loaded = Listing::default();
+            return PATIENCE;
+        }
+        tracing::info!(changed, "reloaded the manifests");
+        following.loaded = listing;
+        STILL / 2
     }
 
     /// A write survives the process at once, and the machine once this has run.

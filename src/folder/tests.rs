@@ -59,12 +59,16 @@ impl Bench {
     /// The one batch that two looks bring, if any.
     fn reload(&mut self) -> Vec<String> {
         while self.updates.try_recv().is_ok() {}
-        self.folder.look();
+        self.look(0);
         assert!(self.updates.is_empty(), "the files have not been still yet");
-        self.folder.look();
+        self.look(2000);
         let batch = self.updates.try_recv().map_or(Vec::new(), |batch| told(&batch));
         assert!(self.updates.is_empty());
         batch
+    }
+
+    fn look(&self, millis_from_now: u64) {
+        self.folder.look(Instant::now() + Duration::from_millis(millis_from_now));
     }
 
     fn objects(&self) -> Vec<Object> {
@@ -173,6 +177,32 @@ fn a_first_start_refuses_a_broken_file_but_not_a_misconfigured_placement() {
     let root = bench.stop();
     fs::remove_dir_all(root.path().join("data")).unwrap();
     assert!(open(&root).err().unwrap().to_string().contains("b.yaml:2: not valid YAML"));
+}
+
+#[test]
+fn a_file_that_is_slowly_written_again_deletes_nothing() {
+    let whole = placement("web", 1) + &placement("db", 1);
+    let bench = Bench::with(&[("a.yaml", &whole)]);
+    let start = Instant::now();
+    for (text, looks) in [(placement("web", 1), [0, 900]), (whole, [1000, 1300])] {
+        fs::write(bench.path("a.yaml"), text).unwrap();
+        for millis in looks {
+            bench.folder.look(start + Duration::from_millis(millis));
+        }
+    }
+    assert!(bench.updates.is_empty());
+}
+
+#[test]
+fn a_restless_file_does_not_hold_up_the_others_for_ever() {
+    let mut bench = Bench::with(&[("a.yaml", &placement("web", 1)), ("b.yaml", &placement("db", 1))]);
+    fs::write(bench.path("a.yaml"), placement("web", 2)).unwrap();
+    for (wanted, millis) in [(10, 0), (100, 3000), (1000, 6000)] {
+        fs::write(bench.path("b.yaml"), placement("db", wanted)).unwrap();
+        bench.look(millis);
+    }
+    assert_eq!(told(&bench.updates.try_recv().unwrap()), ["+web"]);
+    assert_eq!(bench.reload(), ["+db"]);
 }
 
 #[test]

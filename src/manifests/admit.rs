@@ -10,7 +10,7 @@ use super::problem::Malformed;
 use super::stray::is_slip;
 use super::{Id, Loaded, Manifest, Problem, Unreadable, title};
 use crate::api::GROUP;
-use crate::model::{Key, Kind, Mistake, Name, Object, Requirement, is_dns_subdomain, likely_meant};
+use crate::model::{Key, Kind, Mistake, Name, Object, Requirement, is_dns_subdomain, likely_meant, unknown};
 
 /// Past this many errors, or warnings, more would only cost time and memory.
 const MOST_PROBLEMS: usize = 1000;
@@ -89,6 +89,9 @@ impl Admission {
         let line = document.line_of("kind");
         match slip.or_else(|| ours.then(loosely).flatten()) {
             Some(meant) if !foreign => self.fail(line, format!("kind: unknown kind {given:?}; did you mean {meant}?")),
+            None if ours && document.text_at(&["metadata", "resourceVersion"]).is_none() => {
+                self.fail(line, format!("kind: {}", unknown("kind", given, names)));
+            }
             _ if ours || slip.is_some() || given == "PlacementRule" => {
                 let text = format!("skipped {given} of {version}: it is not one of the kinds that the hub reads");
                 self.loaded.warnings.push(Problem::new(&self.file, line, text));

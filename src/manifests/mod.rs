@@ -137,6 +137,9 @@ pub fn read_paths(paths: &[PathBuf]) -> Result<Loaded, Unreadable> {
             }
         }
     }
+    if all.documents == 0 {
+        problems.append(&mut all.warnings);
+    }
     if problems.is_empty() { Ok(all.without_duplicates()) } else { Err(Unreadable(problems)) }
 }
 

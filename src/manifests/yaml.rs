@@ -188,15 +188,17 @@ fn number(text: &str) -> Option<Value> {
 
 const TEMPLATE: &str = "if {{ }} is a template, render it first";
 
-/// Adds the likely fix to the parser's message, from the look of the line and of the one before.
+/// Adds the likely fix to the parser's message, from the look of the line and of the two before.
 fn explain(error: &ScanError, text: &str) -> Malformed {
     let at = error.marker().line();
-    let lines: Vec<&str> = text.lines().take(at).skip(at.saturating_sub(2)).collect();
+    let lines: Vec<&str> = text.lines().take(at).skip(at.saturating_sub(3)).collect();
     let any = |looks: fn(&str) -> bool| lines.iter().any(|line| looks(line));
     let fix = if any(|line| line.trim_start_matches(' ').starts_with('\t')) {
         "indent with spaces, not tabs"
     } else if any(|line| line.contains(" // ") || line.starts_with("//")) {
         "a comment starts with #, not //"
+    } else if any(|line| line.starts_with("```")) {
+        "remove the Markdown fence"
     } else if any(|line| line.contains("{{")) {
         TEMPLATE
     } else if any(|line| line.starts_with("<<<<<<<") || line.starts_with("=======")) {
