@@ -1,14 +1,12 @@
 //! Schedules the Placements that events have touched.
 
-use std::sync::Arc;
-
 use jiff::Timestamp;
 
 use super::record::{Bindings, Compiled, Decided, Record, Slot};
 use super::timers::Timer;
 use super::{Engine, Lane, moves, status};
 use crate::fleet::{Clusters, include};
-use crate::model::{Cause, Intent, Mistake, Name};
+use crate::model::{Cause, Intent, Mistake, Name, Notice};
 use crate::schedule::{Context, Evaluation, Outcome, Policy, schedule};
 
 impl Engine {
@@ -118,15 +116,17 @@ impl Engine {
         let intent =
             Intent { placement: context.placement.reference(), generation: decided.generation, at: now, moves };
         let notices = status::notices(context.placement, record.decided(), &decided, &intent.moves);
-        // A first layout in a new leader's first pass is backlog. Anything else is someone's failover or request.
-        let routine = |cause: &Arc<Cause>| matches!(**cause, Cause::Startup | Cause::Resync);
-        let backlog = causes.iter().all(routine) && (record.observed.0.is_empty() || intent.moves.is_empty());
+        // A first layout in a new leader's first pass is backlog, and stays so until it is begun: until then no
+        // workload depends on it. Anything else that moves a cluster is someone's failover or request.
+        let routine = causes.iter().all(|cause| matches!(**cause, Cause::Startup | Cause::Resync));
+        let queued = record.duty.as_ref().is_some_and(|duty| duty.progress.lane == Lane::Backlog);
+        let backlog = if record.observed.0.is_empty() { routine || queued } else { routine && intent.moves.is_empty() };
         self.brake = brake;
         self.commit(slot, decided, if backlog { Lane::Backlog } else { Lane::Urgent }, notices);
         (!intent.moves.is_empty()).then_some(intent)
     }
 
-    fn commit(&mut self, slot: Slot, decided: Decided, lane: Lane, notices: Vec<crate::model::Notice>) {
+    fn commit(&mut self, slot: Slot, decided: Decided, lane: Lane, notices: Vec<Notice>) {
         self.set_selected(slot, decided.outcome.selected.clone());
         include(&mut self.holding, slot, !decided.outcome.held.is_empty());
         self.timers.set(Timer::TolerationExpiry(slot), decided.outcome.expires.as_ref().map(|&(at, _)| at));

@@ -28,8 +28,15 @@ pub(super) fn between(
         .into_iter()
         .flat_map(|policy| added.iter().map(move |id| (id, Direction::Added, entry(policy, context, id))));
     let leaving = removed.iter().map(|id| (id, Direction::Removed, exit(policy, context, id)));
-    for (id, direction, reason) in entering.chain(leaving) {
-        moves.entry((direction, blame.of(id, &reason), reason)).or_default().push(context.fleet.name(id).clone());
+    // A replacement has the cause of the cluster that it replaces, so removals go first.
+    let mut general = blame.of_placement;
+    for (id, direction, reason) in leaving.chain(entering) {
+        let own = blame.of(id, &reason);
+        general = general.or(own);
+        moves
+            .entry((direction, own.or(general).or(blame.remote), reason))
+            .or_default()
+            .push(context.fleet.name(id).clone());
     }
     let described = moves.into_iter().map(|((direction, cause, reason), clusters)| Move {
         direction,
@@ -115,8 +122,10 @@ impl Reason {
 struct Blame<'a> {
     causes: &'a [Arc<Cause>],
     by_cluster: FxHashMap<ClusterId, Vec<usize>>,
-    /// For a cluster to which nothing happened: a change of the Placement's own, or the event that moved another.
-    general: Option<usize>,
+    /// A change of the Placement's own, or of its sets.
+    of_placement: Option<usize>,
+    /// The likeliest of the rest: one that moved another cluster, or else any.
+    remote: Option<usize>,
 }
 
 impl<'a> Blame<'a> {
@@ -134,11 +143,12 @@ impl<'a> Blame<'a> {
             (_, Some(id)) if moved.contains(id) => 1,
             _ => 2,
         };
-        Self { causes, general: (0..causes.len()).min_by_key(remoteness), by_cluster }
+        let remote = (0..causes.len()).min_by_key(remoteness);
+        Self { causes, by_cluster, of_placement: remote.filter(|at| remoteness(at) == 0), remote }
     }
 
     fn of(&self, id: ClusterId, reason: &Reason) -> Option<usize> {
-        let Some(own) = self.by_cluster.get(&id) else { return self.general };
+        let own = self.by_cluster.get(&id)?;
         own.iter().rfind(|&&at| reason.names(&self.causes[at])).or(own.last()).copied()
     }
 }

@@ -1,1 +1,10 @@
+//! The engine against an API server in memory, on a clock that the tests turn.
 
+mod brake;
+mod hub;
+mod incremental;
+mod mistakes;
+mod publishing;
+mod selection;
+mod spread;
+mod time;
