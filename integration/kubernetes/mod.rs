@@ -1,1 +1,3 @@
-//! Watches, Leases and faults.
+//! The hub on an API server: Leases, watches, writes and faults.
+
+mod writes;

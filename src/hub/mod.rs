@@ -1,7 +1,11 @@
 //! Wires the adapters into a running hub.
 
+mod logging;
+mod probes;
 mod recording;
+mod run;
 mod serving;
+mod source;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,8 +15,12 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use logging::{LogFormat, LogOptions};
+pub use probes::HttpListen;
 pub use recording::{Recording, RecordingOptions};
+pub use run::{DEFAULT_DATA_DIR, Options, Started, run};
 pub use serving::{Serving, ServingOptions};
+pub use source::{Origin, SourceOptions};
 
 use crate::model::Authority;
 use crate::ports::{DecisionLog, Feed, Snapshots};

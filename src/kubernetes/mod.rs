@@ -1,1 +1,29 @@
-//! The API server: watches, writes and Leases.
+//! The hub on a Kubernetes API server.
+//!
+//! [`follow`] lists and watches any collection, and [`Inventory`] does so for the six kinds. [`Election`] decides what
+//! this process may write, and its [`Mandate`] holds [`ApiPublisher`] to that.
+
+mod client;
+mod election;
+mod follow;
+mod inventory;
+mod json_stream;
+mod list;
+mod mandate;
+mod mirror;
+mod mode;
+mod publisher;
+mod request;
+mod seat;
+mod watch;
+
+pub use client::{ClientOptions, Connection, connect};
+pub use election::{Election, ElectionOptions};
+pub use follow::{News, follow};
+pub use inventory::Inventory;
+pub use list::Collection;
+pub use mandate::{Mandate, Scope};
+pub use mirror::{Change, Decoder};
+pub use mode::{DEFAULT_LEASE_NAMESPACE, HUB_LEASE, Leadership, Mode, OCM_LEASE, read_leadership, set_mode};
+pub use publisher::ApiPublisher;
+pub use request::{ApiError, MERGE_PATCH, call};
