@@ -21,7 +21,7 @@ pub const LEASE_NAMESPACE: &str = "open-cluster-management-hub";
 
 /// Each group that is served costs time at start-up, and the hub has no use for these.
 const UNUSED_GROUPS: &str = "autoscaling/v1=false,autoscaling/v2=false,batch/v1=false,certificates.k8s.io/v1=false,\
-    discovery.k8s.io/v1=false,resource.k8s.io/v1=false,flowcontrol.apiserver.k8s.io/v1=false";
+    resource.k8s.io/v1=false,flowcontrol.apiserver.k8s.io/v1=false";
 
 /// A user of the token file, without any rights until a test binds a role.
 pub struct User {
