@@ -57,9 +57,13 @@ impl Engine {
         let mut slots: Vec<_> = std::mem::take(&mut self.pending).into_iter().collect();
         slots.retain(|&slot| self.needs_scheduling(slot, now));
         // Balance makes the order matter. Those that have no choice go first, so that the others can avoid them.
+        // Those that book capacity go last, the oldest first.
         slots.sort_by_key(|&slot| {
             let record = &self.records[slot];
-            (record.policy().is_some_and(|policy| policy.wanted.is_some()), &record.key)
+            let policy = record.policy();
+            let booking = record.placement.as_ref().filter(|_| policy.is_some_and(|policy| policy.needs.is_some()));
+            let chooses = booking.is_none() && policy.is_some_and(|policy| policy.wanted.is_some());
+            (booking.map(|compiled| compiled.object.created), chooses, &record.key)
         });
         self.decisions_made += slots.len() as u64;
         slots.into_iter().filter_map(|slot| self.decide_one(slot, now)).collect()
@@ -67,7 +71,7 @@ impl Engine {
 
     /// Drops the touches that leave the last outcome standing.
     fn needs_scheduling(&mut self, slot: Slot, now: Timestamp) -> bool {
-        let Record { placement: Some(Compiled { object, policy }), duty: Some(duty), selected, .. } =
+        let Record { placement: Some(Compiled { object, policy, .. }), duty: Some(duty), selected, .. } =
             &mut self.records[slot]
         else {
             return false;
@@ -76,9 +80,16 @@ impl Engine {
         match policy.as_ref().ok().filter(|_| decided.misconfigured.is_none()) {
             None => duty.touches.retain(|&(id, _)| selected.contains(id)),
             Some(policy) => {
-                let (fleet, expressions) = (&self.fleet, &self.expressions);
-                let context =
-                    Context { placement: object, fleet, selected, load: self.load.without(selected), expressions, now };
+                let (fleet, ledger, expressions) = (&self.fleet, &self.ledger, &self.expressions);
+                let context = Context {
+                    placement: object,
+                    fleet,
+                    selected,
+                    load: self.load.without(selected),
+                    ledger,
+                    expressions,
+                    now,
+                };
                 let totals_due = decided.scores_due.is_some();
                 duty.touches.retain(|&(id, _)| !decided.outcome.absorb(policy, &context, id, totals_due));
             }
@@ -105,6 +116,8 @@ impl Engine {
         let decided = Decided {
             bindings: self.bindings(&record.key.namespace, usable),
             in_outage: brake.is_in_outage(),
+            asking: usable.map(|policy| self.ask(slot, policy, &context, &outcome)).unwrap_or_default(),
+            over_committed: usable.and_then(|policy| self.over_commitment(policy, &outcome.selected)),
             generation: context.placement.generation,
             misconfigured: policy.err(),
             taken: self.taken_names(slot, &arranged.target),
@@ -123,6 +136,7 @@ impl Engine {
         let backlog = if record.observed.0.is_empty() { routine || queued } else { routine && intent.moves.is_empty() };
         self.brake = brake;
         self.commit(slot, decided, if backlog { Lane::Backlog } else { Lane::Urgent }, notices);
+        self.rebook(slot, Some(now));
         (!intent.moves.is_empty()).then_some(intent)
     }
 
@@ -131,6 +145,14 @@ impl Engine {
         include(&mut self.holding, slot, !decided.outcome.held.is_empty());
         self.timers.set(Timer::TolerationExpiry(slot), decided.outcome.expires.as_ref().map(|&(at, _)| at));
         self.timers.set(Timer::ScoresDue(slot), decided.scores_due);
+        self.timers.set(Timer::Expansion(slot), decided.asking.deadline());
+        include(&mut self.expanding, slot, decided.asking.open().is_some());
+        let booking = self.records[slot].policy().filter(|policy| policy.needs.is_some());
+        include(
+            &mut self.hungry,
+            slot,
+            booking.is_some_and(|policy| policy.wanted.is_none() || decided.outcome.shortfall.is_some()),
+        );
         let duty = self.records.duty(slot).expect("it was just decided");
         let progress = &mut duty.progress;
         if duty.decided.as_ref().is_none_or(|old| old.target != decided.target) {
@@ -150,6 +172,7 @@ impl Engine {
             fleet: &self.fleet,
             selected: &record.selected,
             load: self.load.without(&record.selected),
+            ledger: &self.ledger,
             expressions: &self.expressions,
             now,
         })

@@ -59,7 +59,7 @@ impl Engine {
     pub(super) fn set_scores(&mut self, key: &Key, card: Option<Arc<ScoreCard>>, now: Timestamp) {
         let id = self.fleet.intern(&key.namespace);
         let before = self.fleet.set_scores(id, &key.name, card.clone());
-        let valid_until = card.as_ref().and_then(|card| card.status.valid_until);
+        let valid_until = card.as_ref().and_then(|card| card.valid_until());
         self.timers.set_score_expiry(id, &key.name, valid_until.filter(|&end| end >= now));
         for (fact, cause) in score_changes(&key.namespace, before.as_deref(), card.as_deref()) {
             self.fact_changed(id, &fact, cause);

@@ -9,7 +9,9 @@
 //!
 //! A clone shares its parts with the original until either changes, so explanations and what-if work on clones.
 
+mod booking;
 mod decide;
+mod expansion;
 pub mod insight;
 mod inventory;
 mod moves;
@@ -34,10 +36,10 @@ use roaring::RoaringBitmap;
 
 pub use outbox::Lane;
 pub use publish::Ticket;
-pub use status::{EVICTIONS_HELD, MISCONFIGURED, NAME_TAKEN, SATISFIED};
+pub use status::{EVICTIONS_HELD, MISCONFIGURED, NAME_TAKEN, OVER_COMMITTED, SATISFIED};
 pub use view::{PlacementView, Summary};
 
-use crate::fleet::{Fleet, Load, Readers};
+use crate::fleet::{Fleet, Ledger, Load, Readers};
 use crate::model::{Authority, Kind, Object, Update};
 use crate::schedule::{Brake, Expressions, Plugins};
 
@@ -63,6 +65,7 @@ pub struct Engine {
     in_touch: BTreeMap<Kind, bool>,
     fleet: Fleet,
     load: Load,
+    ledger: Ledger,
     expressions: Expressions,
     brake: Brake,
     records: record::Records,
@@ -75,6 +78,10 @@ pub struct Engine {
     waiting: RoaringBitmap,
     /// Those in which the brake holds a cluster.
     holding: RoaringBitmap,
+    /// Those that would take more capacity if some came free.
+    hungry: RoaringBitmap,
+    /// Those with an open expansion request.
+    expanding: RoaringBitmap,
     timers: timers::Timers,
     outbox: outbox::Outbox,
     decisions_made: u64,
@@ -89,6 +96,7 @@ impl Engine {
             in_touch: BTreeMap::new(),
             fleet: Fleet::default(),
             load: Load::default(),
+            ledger: Ledger::default(),
             expressions: Expressions::default(),
             brake: Brake::default(),
             records: record::Records::default(),
@@ -97,6 +105,8 @@ impl Engine {
             pending: RoaringBitmap::new(),
             waiting: RoaringBitmap::new(),
             holding: RoaringBitmap::new(),
+            hungry: RoaringBitmap::new(),
+            expanding: RoaringBitmap::new(),
             timers: timers::Timers::default(),
             outbox: outbox::Outbox::default(),
             decisions_made: 0,

@@ -31,13 +31,15 @@ impl Engine {
     /// Evaluates CEL on this thread, and decides all that is pending.
     pub fn decide_here(&mut self, now: Timestamp) -> Vec<Intent> {
         self.advance(now);
-        loop {
+        let mut intents = Vec::new();
+        while self.is_current() && !self.pending.is_empty() {
             let jobs = self.evaluations();
             if jobs.is_empty() {
-                return self.decide(now);
+                intents.extend(self.decide(now));
             }
             self.evaluate_here(jobs);
         }
+        intents
     }
 
     pub(super) fn evaluate_here(&mut self, jobs: Vec<Evaluation>) {
@@ -50,6 +52,15 @@ impl Engine {
     /// Schedules, and carries out every write in memory.
     pub fn settle(&mut self, now: Timestamp) {
         self.decide_here(now);
+        self.write_here(now);
+        // A write can free capacity.
+        while self.is_current() && !self.pending.is_empty() {
+            self.decide_here(now);
+            self.write_here(now);
+        }
+    }
+
+    fn write_here(&mut self, now: Timestamp) {
         for lane in [Lane::Urgent, Lane::Backlog, Lane::Status] {
             while let Some((ticket, write)) = self.next_write(lane, now) {
                 // Later than any version in the input.

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::record::{Compiled, Duty, Slot};
 use super::{Engine, status};
 use crate::model::{Arrival, Authority, Cause, Key, Placement};
-use crate::schedule::{Brake, Policy};
+use crate::schedule::{Brake, Needs, Policy};
 
 impl Engine {
     pub fn authority(&self) -> Authority {
@@ -73,7 +73,12 @@ impl Engine {
     fn compile(&mut self, slot: Slot, placement: Option<Arc<Placement>>) {
         let compiled = placement.map(|object| {
             let policy = Policy::compile(&object, &self.settings.plugins, &mut self.expressions).map(Arc::new);
-            Compiled { object, policy }
+            let same = self.records[slot].placement.as_ref().filter(|old| old.object.meta.uid == object.meta.uid);
+            let requests = match Needs::of(&object) {
+                Ok(needs) => needs.map(|needs| needs.requests),
+                Err(_) => same.and_then(|old| old.requests.clone()),
+            };
+            Compiled { object, policy, requests }
         });
         let record = &mut self.records[slot];
         let old = record.policy().cloned();
@@ -89,6 +94,7 @@ impl Engine {
         if let Some(policy) = record.policy().filter(|_| record.duty.is_some()) {
             self.readers.insert(slot, &policy.reads);
         }
+        self.rebook(slot, None);
     }
 
     /// Starts or stops scheduling the Placement, as the authority now says.
@@ -113,7 +119,7 @@ impl Engine {
         if let Some(policy) = self.records[slot].policy() {
             self.readers.remove(slot, &policy.reads);
         }
-        for slots in [&mut self.pending, &mut self.waiting, &mut self.holding] {
+        for slots in [&mut self.pending, &mut self.waiting, &mut self.holding, &mut self.hungry, &mut self.expanding] {
             slots.remove(slot);
         }
         self.follow_published(slot);

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::Lane;
+use super::expansion::Asking;
 use crate::fleet::{ClusterId, Clusters};
 use crate::layout::{Layout, SliceName, Step};
-use crate::model::{Cause, Decision, Key, Mistake, Name, Notice, Placement};
+use crate::model::{Cause, Decision, Key, Mistake, Name, Notice, Placement, Resources};
 use crate::schedule::{Outcome, Policy};
 
 /// A record's place in [`Records`].
@@ -33,6 +34,8 @@ pub(super) struct Record {
 pub(super) struct Compiled {
     pub object: Arc<Placement>,
     pub policy: Result<Arc<Policy>, Mistake>,
+    /// What it books on each cluster. That outlasts a mistake, as its clusters do.
+    pub requests: Option<Arc<Resources>>,
 }
 
 #[derive(Clone, Default)]
@@ -54,6 +57,9 @@ pub(super) struct Decided {
     pub generation: i64,
     pub bindings: Bindings,
     pub in_outage: bool,
+    pub asking: Asking,
+    /// The first selected cluster of which more is booked than it has, and the resource.
+    pub over_committed: Option<(Name, Name)>,
     /// Names that the Placement would use, and that objects of other owners have.
     pub taken: Vec<Name>,
     pub scores_written: Option<Timestamp>,

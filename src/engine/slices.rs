@@ -131,7 +131,8 @@ impl Engine {
         if record.decided().is_none() {
             return self.follow_published(slot);
         }
-        let duty = record.duty.as_mut().expect("only a duty is decided");
+        self.rebook(slot, None);
+        let duty = self.records.duty(slot).expect("only a duty is decided");
         let progress = &mut duty.progress;
         progress.unresolved.take_if(|(step, _)| *step.slice() == name);
         let writing = progress.in_flight.as_ref().and_then(|attempt| attempt.step.as_ref());
@@ -159,6 +160,7 @@ impl Engine {
 
     pub(super) fn follow_published(&mut self, slot: Slot) {
         self.set_selected(slot, self.records[slot].observed.members());
+        self.rebook(slot, None);
     }
 
     pub(super) fn set_selected(&mut self, slot: Slot, selected: Clusters) {

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::record::{Bindings, Decided};
 use crate::api::{Condition, DecisionGroupStatus, PlacementStatus};
-use crate::model::{Direction, Move, Name, Notice, Placement};
+use crate::model::{Direction, EXPANSION_REQUESTED, Move, Name, Notice, Placement};
 use crate::schedule::Funnel;
 use crate::text::shortened;
 
@@ -15,6 +15,9 @@ pub const SATISFIED: &str = "PlacementSatisfied";
 pub const EVICTIONS_HELD: &str = "EvictionsHeld";
 /// There only while another owner's PlacementDecision has a name that the Placement would use.
 pub const NAME_TAKEN: &str = "DecisionNameTaken";
+
+/// There only while more is booked on a selected cluster than it has.
+pub const OVER_COMMITTED: &str = "OverCommitted";
 
 const OUTAGE: &str = "FleetOutage";
 const LONGEST_MESSAGE: usize = 1000;
@@ -30,7 +33,7 @@ fn verdict(holds: bool, reason: &'static str, message: impl Into<String>) -> Ver
 }
 
 /// Each of the hub's own conditions, or `None` where it does not apply.
-fn verdicts(placement: &Placement, decided: &Decided) -> [(&'static str, Option<Verdict>); 4] {
+fn verdicts(placement: &Placement, decided: &Decided) -> [(&'static str, Option<Verdict>); 6] {
     let misconfigured = match &decided.misconfigured {
         Some(mistake) => verdict(true, "Misconfigured", mistake.to_string()),
         None => verdict(false, "Succeedconfigured", "The Placement is valid"),
@@ -39,11 +42,16 @@ fn verdicts(placement: &Placement, decided: &Decided) -> [(&'static str, Option<
         let names = decided.taken.iter().format(", ");
         verdict(true, "OwnedByAnother", format!("{names} belongs to another owner, so the next free number is used"))
     });
+    let over_committed = decided.over_committed.as_ref().map(|(cluster, resource)| {
+        verdict(true, OVER_COMMITTED, format!("More {resource} is booked on {cluster} than it has. Nothing is evicted"))
+    });
     [
         (MISCONFIGURED, Some(misconfigured)),
         (SATISFIED, Some(satisfied(placement, decided))),
         (EVICTIONS_HELD, held(decided)),
         (NAME_TAKEN, taken),
+        (OVER_COMMITTED, over_committed),
+        (EXPANSION_REQUESTED, decided.asking.open().map(|open| verdict(true, EXPANSION_REQUESTED, open.message()))),
     ]
 }
 
@@ -106,6 +114,11 @@ fn held(decided: &Decided) -> Option<Verdict> {
     Some(verdict(true, reason, message))
 }
 
+/// The API keeps no fractions.
+pub(super) fn whole_second(time: Timestamp) -> Timestamp {
+    time - SignedDuration::from_nanos(time.subsec_nanosecond().into())
+}
+
 pub(super) fn shows_outage(status: &PlacementStatus) -> bool {
     status.conditions.iter().any(|condition| condition.kind == EVICTIONS_HELD && condition.reason == OUTAGE)
 }
@@ -118,8 +131,9 @@ pub(super) fn of(placement: &Placement, decided: &Decided, now: Timestamp) -> Pl
         let old = at.map(|at| conditions.remove(at));
         let Some(Verdict { holds, reason, message }) = verdict else { continue };
         let status = Name::new_static(if holds { "True" } else { "False" });
-        let second = now - SignedDuration::from_nanos(now.subsec_nanosecond().into());
-        let since = old.filter(|old| old.status == status).map_or(second, |old| old.last_transition_time);
+        let raised = decided.asking.open().filter(|_| kind == EXPANSION_REQUESTED).map(|open| open.raised);
+        let unchanged = old.filter(|old| old.status == status).map(|old| old.last_transition_time);
+        let since = raised.or(unchanged).unwrap_or(whole_second(now));
         let condition = Condition {
             kind: Name::new_static(kind),
             status,

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use roaring::MultiOps;
 
 use super::Engine;
 use super::record::Slot;
+use super::status::whole_second;
 use crate::fleet::Clusters;
 use crate::layout::{Cohort, Layout, Life, Order, SliceName, arrange, arrange_by_score};
 use crate::model::{Key, Name, TRANSIT_GROUP, is_label_value};
@@ -50,9 +51,7 @@ impl Engine {
         if due.is_some() && differs_only_in_scores(previous, &target) {
             return Arranged { target: previous.without_flaws(), scores_written, scores_due: due };
         }
-        // The API keeps whole seconds.
-        let second = now - SignedDuration::from_nanos(now.subsec_nanosecond().into());
-        Arranged { target, scores_written: Some(second), scores_due: None }
+        Arranged { target, scores_written: Some(whole_second(now)), scores_due: None }
     }
 
     /// Each of the clusters stays in the group that it is in, and untouched slices keep their scores.

@@ -17,6 +17,7 @@ pub(super) enum Timer {
     ScoreExpiry(ClusterId, Name),
     TolerationExpiry(Slot),
     ScoresDue(Slot),
+    Expansion(Slot),
     /// A write that failed or was put off.
     Retry(Slot),
     Resync,
@@ -67,7 +68,9 @@ impl Timers {
 impl Engine {
     /// When [`Engine::advance`] next has something to do.
     pub fn next_deadline(&self) -> Option<Timestamp> {
-        let timer = self.timers.0.by_time.first().map(|&(at, _)| at);
+        // One decision can free capacity for another.
+        let at_once = (!self.pending.is_empty()).then_some(Timestamp::UNIX_EPOCH);
+        let timer = at_once.or(self.timers.0.by_time.first().map(|&(at, _)| at));
         timer.into_iter().chain(self.brake.next_deadline()).min().filter(|_| self.is_current())
     }
 
@@ -99,6 +102,7 @@ impl Engine {
                 }
             }
             Timer::ScoresDue(slot) => self.reschedule(vec![slot], Cause::Resync),
+            Timer::Expansion(slot) => self.reschedule(vec![slot], Cause::Capacity),
             Timer::Retry(slot) => {
                 if let Some(duty) = self.records.duty(slot) {
                     duty.progress.retry_at = None;
@@ -125,7 +129,7 @@ impl Engine {
 
     /// Clusters come and go, and anyone may put any name into a decision.
     fn forget_unused_names(&mut self) {
-        let mut in_use = roaring::RoaringBitmap::new();
+        let mut in_use: roaring::RoaringBitmap = self.ledger.clusters().collect();
         for record in self.records.slots().map(|slot| &self.records[slot]) {
             in_use |= record.observed.members() | &record.selected;
             // A write that is under way may still name a cluster that is gone.

@@ -56,6 +56,8 @@ pub struct Summary {
     pub short: u64,
     pub held_clusters: u64,
     pub in_outage: bool,
+    pub over_committed: u64,
+    pub expansions: u64,
     pub queued: u64,
     pub awaiting_cel: u64,
 }
@@ -103,6 +105,8 @@ impl Engine {
             short: decided.iter().filter(|each| each.outcome.shortfall.is_some()).count() as u64,
             held_clusters: decided.iter().map(|each| &each.outcome.held).union().len(),
             in_outage: self.authority.is_leader() && self.brake.is_in_outage(),
+            over_committed: decided.iter().filter(|each| each.over_committed.is_some()).count() as u64,
+            expansions: self.expanding.len(),
             queued: self.outbox.len() as u64,
             awaiting_cel: self.waiting.len(),
         }

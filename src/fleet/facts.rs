@@ -113,7 +113,7 @@ fn missing<'a>(these: &'a [Taint], from: &'a [Taint]) -> impl Iterator<Item = Ta
 /// The facts that differ between two states of one AddOnPlacementScore of `cluster`.
 pub fn score_changes(cluster: &Name, before: Option<&ScoreCard>, after: Option<&ScoreCard>) -> Vec<(Fact, Cause)> {
     let Some(resource) = after.or(before).map(|card| &card.meta.key.name) else { return Vec::new() };
-    if before.map(|card| &card.status) == after.map(|card| &card.status) {
+    if before.map(|card| (&card.status, &card.report)) == after.map(|card| (&card.status, &card.report)) {
         return Vec::new();
     }
     let values = |card: Option<&ScoreCard>| -> NameMap<i32> {

@@ -2,6 +2,7 @@
 
 mod facts;
 mod index;
+mod ledger;
 mod load;
 mod tenancy;
 
@@ -12,6 +13,7 @@ use rustc_hash::FxHashMap;
 
 pub use facts::{Fact, Readers, cluster_changes, score_changes};
 use index::LabelIndex;
+pub use ledger::{Booking, Holder, Ledger, Shortage, allocatable};
 pub use load::{Load, OthersLoad};
 pub use tenancy::{Scope, Tenancy};
 

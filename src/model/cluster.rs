@@ -1,4 +1,4 @@
-//! A ManagedCluster, and the scores that add-ons give it.
+//! A ManagedCluster.
 
 mod read;
 mod shape;
@@ -7,7 +7,6 @@ pub use shape::Holds;
 
 use super::object::parse;
 use super::{Document, Key, Labels, Meta, Name, NameMap, Quantity, Taint, TaintEffect, Version};
-use crate::api::ScoreStatus;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Cluster {
@@ -98,13 +97,6 @@ fn values<V>(document: &Document, path: &[&str], read: impl Fn(&Name) -> Option<
         _ => None,
     }));
     pairs.into_iter().collect()
-}
-
-/// An AddOnPlacementScore. Its namespace is the cluster's name.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct ScoreCard {
-    pub meta: Meta,
-    pub status: ScoreStatus,
 }
 
 #[cfg(test)]

@@ -2,6 +2,8 @@
 
 use itertools::{EitherOrBoth, Itertools};
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 use super::Name;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -61,5 +63,17 @@ impl<K: Into<Name>, V> FromIterator<(K, V)> for NameMap<V> {
             pairs.dedup_by(|later, first| later.0 == first.0);
         }
         Self(pairs.into())
+    }
+}
+
+impl<V: Serialize> Serialize for NameMap<V> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_map(self.iter())
+    }
+}
+
+impl<'de, V: Deserialize<'de>> Deserialize<'de> for NameMap<V> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Ok(std::collections::BTreeMap::<Name, V>::deserialize(from)?.into_iter().collect())
     }
 }

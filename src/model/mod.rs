@@ -1,5 +1,6 @@
 //! The objects that the hub works with: decoded once, at the boundary, then shared and never changed.
 
+mod capacity;
 mod cause;
 mod cluster;
 mod decision;
@@ -9,10 +10,12 @@ mod labels;
 mod object;
 mod placement;
 mod quantity;
+mod score;
 mod selector;
 mod sets;
 mod write;
 
+pub use capacity::*;
 pub use cause::*;
 pub use cluster::*;
 pub use decision::*;
@@ -22,6 +25,7 @@ pub use labels::*;
 pub use object::*;
 pub use placement::*;
 pub use quantity::*;
+pub use score::*;
 pub use selector::*;
 pub use sets::*;
 pub use write::*;

@@ -74,7 +74,7 @@ impl Object {
             }
             Kind::Score => {
                 let parts: Parts<'_, api::ScoreStatus> = parse(json)?;
-                Self::Score(ScoreCard { meta: Meta::from(&parts.metadata), status: parts.status }.into())
+                Self::Score(ScoreCard::new(&parts.metadata, parts.status).into())
             }
             Kind::Decision => {
                 let parts: Parts<'_, api::DecisionStatus> = parse(json)?;

@@ -3,6 +3,7 @@
 //! [`schedule`] is the one scheduling function behind `serve`, `plan`, explanations and what-if.
 
 mod brake;
+mod capacity;
 mod expressions;
 pub mod filters;
 mod outcome;
@@ -15,6 +16,7 @@ mod select;
 mod spread;
 
 pub use brake::{Brake, Hold};
+pub use capacity::{CAPACITY, Needs};
 pub use expressions::{Evaluation, Expression, Expressions};
 pub use outcome::{Funnel, Outcome};
 pub use plugins::{Plugins, Profile};

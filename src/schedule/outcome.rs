@@ -34,6 +34,8 @@ pub struct Funnel {
     /// Those that passed, and that a hard spread constraint kept out.
     pub skewed: u64,
     pub first_error: Option<String>,
+    /// Those that nothing but capacity ruled out.
+    pub too_full: Clusters,
 }
 
 /// The line between the selected clusters and the others, where a plain ranking drew it.
@@ -55,8 +57,9 @@ impl Outcome {
     ///
     /// `totals_due` says that the published scores are to be renewed anyway.
     pub fn absorb(&mut self, policy: &Policy, context: &Context<'_>, id: ClusterId, totals_due: bool) -> bool {
-        // A shortfall is reported with counts, and a hold with names: any change may alter those.
-        if self.shortfall.is_some() || self.held.contains(id) {
+        // Any change may alter what the conditions say of a shortfall, a hold or a booking.
+        let selected = self.selected.contains(id);
+        if self.shortfall.is_some() || self.held.contains(id) || (selected && policy.needs.is_some()) {
             return false;
         }
         let scope = context.fleet.tenancy.scope(&context.placement.meta.key.namespace, &policy.sets);
@@ -64,7 +67,6 @@ impl Outcome {
             policy.all_filters().all(|(_, filter)| filter.check(context, candidate).is_ok())
                 && scope.contains(candidate.cluster)
         });
-        let selected = self.selected.contains(id);
         if passing.is_none() && !selected && !self.passed.contains(id) {
             return true;
         }

@@ -6,9 +6,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::prioritizers::{Allocatable, BALANCE, Balance, SPREAD, STEADY, Steady};
-use super::{Filter, Prioritizer};
+use super::{CAPACITY, Filter, Prioritizer};
 use crate::api::keys;
 use crate::model::{Mistake, Name, Placement, unknown};
+
+/// The prioritizers that a policy builds itself, from other parts of the Placement.
+const SPECIAL: [&str; 2] = [SPREAD, CAPACITY];
 
 type BuildFilter = dyn Fn(&Placement) -> Result<Option<Arc<dyn Filter>>, Mistake> + Send + Sync;
 type BuildPrioritizer = dyn Fn(&Placement, Option<&str>) -> Result<Arc<dyn Prioritizer>, String> + Send + Sync;
@@ -92,7 +95,7 @@ impl Plugins {
         if let Some(filter) = profile.filters.iter().find(|filter| !self.filters.contains_key(*filter)) {
             return Err(unknown("filter", filter, self.filters.keys().map(Name::as_str)));
         }
-        for prioritizer in profile.weights.keys().filter(|name| *name != SPREAD) {
+        for prioritizer in profile.weights.keys().filter(|name| !SPECIAL.contains(&name.as_str())) {
             self.builder(prioritizer)?;
         }
         self.profiles.insert(name.into(), profile);
@@ -129,7 +132,7 @@ impl Plugins {
 
     fn builder(&self, name: &str) -> Result<&Arc<BuildPrioritizer>, String> {
         let stem = name.split_once(':').map_or(name, |(stem, _)| stem);
-        let known = self.prioritizers.keys().map(Name::as_str).chain([SPREAD]);
+        let known = self.prioritizers.keys().map(Name::as_str).chain(SPECIAL);
         self.prioritizers.get(stem).ok_or_else(|| unknown("prioritizer", name, known))
     }
 

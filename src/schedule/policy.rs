@@ -7,9 +7,9 @@ use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 
 use super::filters::{ClusterSelector, Predicates, Tolerations};
-use super::prioritizers::{AddOn, SPREAD, STEADY};
+use super::prioritizers::{AddOn, BALANCE, SPREAD, STEADY};
 use super::spread::Spread;
-use super::{Expressions, Filter, Plugins, Prioritizer, Profile};
+use super::{CAPACITY, Expressions, Filter, Needs, Plugins, Prioritizer, Profile};
 use crate::api::{self, CountOrPercent, ScoreType, SortBy, keys};
 use crate::fleet::Fact;
 use crate::model::{Cluster, Mistake, Name, Placement, is_label_value, unknown};
@@ -22,7 +22,8 @@ pub struct Policy {
     /// Later predicates fill only what earlier ones cannot.
     pub fallback: bool,
     pub tolerations: Tolerations,
-    /// The filters of the Placement's profile.
+    pub needs: Option<Arc<Needs>>,
+    /// The filters of the Placement's profile, and last that of its needs.
     pub filters: Vec<(Name, Arc<dyn Filter>)>,
     /// Without `Spread`, and without those of weight 0.
     pub prioritizers: Vec<Weighted>,
@@ -60,7 +61,9 @@ impl Policy {
         let spec = placement.spec.as_ref().map_err(Mistake::clone)?;
         let profile = plugins.profile_of(placement)?;
         let wanted = spec.number_of_clusters.map(usize::try_from).transpose();
-        let (prioritizers, spread_weight) = weigh(&spec.prioritizer_policy, profile, plugins, placement)?;
+        let needs = Needs::of(placement)?.map(Arc::new);
+        let (prioritizers, spread_weight) =
+            weigh(&spec.prioritizer_policy, profile, plugins, placement, needs.as_ref())?;
         let filters = profile
             .filters
             .iter()
@@ -71,7 +74,10 @@ impl Policy {
             predicates: Predicates::compile(&spec.predicates, expressions)?,
             fallback: fallback(placement)?,
             tolerations: Tolerations::compile(&spec.tolerations)?,
-            filters: filters.try_collect()?,
+            filters: filters
+                .chain(needs.iter().map(|needs| Ok((CAPACITY.into(), needs.clone() as _))))
+                .try_collect()?,
+            needs,
             prioritizers,
             spread: Spread::compile(&spec.spread_policy.spread_constraints, spread_weight)?,
             grouping: Grouping::compile(&spec.decision_strategy.group_strategy)
@@ -118,6 +124,7 @@ fn weigh(
     profile: &Profile,
     plugins: &Plugins,
     placement: &Placement,
+    needs: Option<&Arc<Needs>>,
 ) -> Result<(Vec<Weighted>, i64), Mistake> {
     // Each weight comes with the field to blame if its name is unknown.
     let mut built_in: BTreeMap<&Name, (i32, String)> = match policy.mode.as_deref() {
@@ -129,6 +136,12 @@ fn weigh(
             return Err(Mistake::new("spec.prioritizerPolicy.mode", unknown("mode", mode, ["Additive", "Exact"])));
         }
     };
+    // Capacity knows what Balance only guesses at, and packing wants the opposite of it.
+    let capacity = Name::new_static(CAPACITY);
+    if needs.is_some() && policy.mode.as_deref() != Some("Exact") {
+        built_in.remove(&Name::new_static(BALANCE));
+        built_in.entry(&capacity).or_insert((1, String::new()));
+    }
     let mut weighted = Vec::new();
     for (index, api::PrioritizerConfig { score_coordinate, weight }) in policy.configurations.iter().enumerate() {
         let field = format!("spec.prioritizerPolicy.configurations[{index}].scoreCoordinate");
@@ -147,7 +160,11 @@ fn weigh(
     }
     let spread = built_in.remove(&Name::new_static(SPREAD)).map_or(0, |(weight, _)| weight.into());
     for (name, (weight, field)) in built_in.into_iter().filter(|(_, (weight, _))| *weight != 0) {
-        let prioritizer = plugins.prioritizer(name, placement).map_err(|problem| Mistake::new(field, problem))?;
+        let prioritizer = match needs {
+            Some(needs) if name == CAPACITY => needs.clone(),
+            None if name == CAPACITY => continue,
+            _ => plugins.prioritizer(name, placement).map_err(|problem| Mistake::new(field, problem))?,
+        };
         weighted.push(Weighted { name: name.clone(), weight: weight.into(), prioritizer });
     }
     Ok((weighted, spread))

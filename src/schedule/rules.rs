@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::Expressions;
-use crate::fleet::{Candidate, ClusterId, Clusters, Fact, Fleet, OthersLoad};
+use crate::fleet::{Candidate, ClusterId, Clusters, Fact, Fleet, Ledger, OthersLoad};
 use crate::model::{Name, Placement};
 
 /// What a rule may look at.
@@ -17,6 +17,7 @@ pub struct Context<'a> {
     /// The clusters that the Placement has now.
     pub selected: &'a Clusters,
     pub load: OthersLoad<'a>,
+    pub ledger: &'a Ledger,
     pub expressions: &'a Expressions,
     pub now: Timestamp,
 }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use jiff::Timestamp;
 
 use super::outcome::Cut;
-use super::{Brake, Context, Filter, Funnel, Hold, Outcome, Policy, Rank, Ranker, Rejection, Standing};
+use super::{Brake, CAPACITY, Context, Filter, Funnel, Hold, Outcome, Policy, Rank, Ranker, Rejection, Standing};
 use crate::api::keys;
 use crate::fleet::{Candidate, Clusters, is_health_taint};
 use crate::model::Cause;
@@ -201,6 +201,9 @@ fn funnel(
     }
     for candidate in context.fleet.candidates(&(matched - passed)) {
         if let Some(rejection) = policy.all_filters().find_map(|(_, filter)| filter.check(context, candidate).err()) {
+            if matches!(&rejection, Rejection::Other { filter, .. } if filter == CAPACITY) {
+                funnel.too_full.insert(candidate.id);
+            }
             *funnel.rejected.entry(rejection).or_default() += 1;
         }
     }

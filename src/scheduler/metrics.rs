@@ -13,13 +13,15 @@ use crate::model::WriteError;
 
 type Reading = fn(&Summary) -> u64;
 
-const GAUGES: [(&str, &str, Reading); 8] = [
+const GAUGES: [(&str, &str, Reading); 10] = [
     ("clusters", "ManagedClusters that are not being deleted", |s| s.clusters),
     ("placements", "Placements that this replica schedules", |s| s.placements),
     ("placements_misconfigured", "Placements that hold still because of a mistake", |s| s.misconfigured),
     ("placements_short", "Placements with no clusters, or fewer than they want", |s| s.short),
     ("placements_queued", "Placements that wait for a write", |s| s.queued),
     ("placements_awaiting_cel", "Placements that wait for a CEL result", |s| s.awaiting_cel),
+    ("placements_over_committed", "Placements on a cluster that has less than is booked", |s| s.over_committed),
+    ("expansion_requests", "Open requests that a cluster grow", |s| s.expansions),
     ("evictions_held", "Clusters that the eviction brake keeps selected", |s| s.held_clusters),
     ("fleet_outage", "1 while the eviction brake treats the fleet as in an outage", |s| s.in_outage.into()),
 ];

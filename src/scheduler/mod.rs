@@ -70,7 +70,7 @@ impl Scheduler {
                 Ok(()) = authority.changed() => {}
                 Some(request) = self.requests.recv() => {
                     if self.engine.is_synced() {
-                        let _ = request.send(self.engine.snapshot());
+                        request(&mut self.engine, Timestamp::now());
                     }
                 }
                 Some(batch) = updates.recv() => self.apply(&batch),

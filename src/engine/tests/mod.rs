@@ -1,6 +1,7 @@
 //! The engine against an API server in memory, on a clock that the tests turn.
 
 mod brake;
+mod capacity;
 mod hub;
 mod incremental;
 mod mistakes;
