@@ -1,0 +1,10 @@
+//! Races a placement controller.
+
+#[derive(clap::Subcommand)]
+pub enum Command {}
+
+impl Command {
+    pub async fn run(self) -> serde_json::Value {
+        match self {}
+    }
+}
