@@ -1,5 +1,6 @@
 //! The gRPC services, and the TLS listener and layers that they share with the console.
 
+pub mod audit;
 pub mod codec;
 mod gate;
 mod limits;

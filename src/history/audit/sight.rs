@@ -1,0 +1,119 @@
+//! Which clusters a tenant may see: those that were bound to the Placement's namespace at the time in question.
+
+use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
+
+use itertools::Itertools;
+use jiff::SignedDuration;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Change, Result, Viewer};
+use crate::history::moment::Moment;
+use crate::history::record::LinkKind;
+use crate::history::store::{ChangeRow, LinkRow, PlacementId, PlacementRow, Session};
+use crate::model::{Cause, Direction, Name};
+
+/// Another controller may select a new cluster a moment before this hub's watch shows that it is bound.
+const WATCH_SKEW: SignedDuration = SignedDuration::from_secs(1);
+/// A cause may be that a cluster has just stopped being bound.
+const CAUSE_DELAY: SignedDuration = SignedDuration::from_mins(-1);
+
+pub(super) struct Sight {
+    /// Whoever may get every ManagedCluster learns nothing from a name.
+    everything: bool,
+    links: FxHashMap<(LinkKind, Name), Vec<LinkRow>>,
+}
+
+impl Sight {
+    pub async fn of(viewer: &dyn Viewer) -> Result<Self> {
+        Ok(Self { everything: viewer.may_get_clusters("").await?, links: FxHashMap::default() })
+    }
+
+    /// Loads what is needed to judge these clusters in these namespaces.
+    pub async fn learn(&mut self, session: &mut Session, namespaces: Vec<&Name>, clusters: Vec<&Name>) -> Result<()> {
+        for (kind, subjects) in [(LinkKind::Binding, namespaces), (LinkKind::Member, clusters)] {
+            let unknown = subjects
+                .into_iter()
+                .filter(|name| !self.everything && !self.links.contains_key(&(kind, (*name).clone())));
+            let unknown = unknown.unique().cloned().collect_vec();
+            if !unknown.is_empty() {
+                let links = session.links(kind, &unknown).await?;
+                self.links.extend(unknown.into_iter().map(|subject| ((kind, subject), Vec::new())));
+                links
+                    .into_iter()
+                    .for_each(|link| self.links.entry((kind, link.subject.clone())).or_default().push(link));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn sees(&self, namespace: &Name, cluster: &Name, at: Moment) -> bool {
+        self.sees_between(namespace, cluster, at, at)
+    }
+
+    /// The changes as the viewer may see them, without those of which nothing is left.
+    ///
+    /// A cluster often leaves because it is no longer bound, so a removal shows if the stay that it ends did.
+    pub async fn changes(&mut self, session: &mut Session, rows: Vec<ChangeRow>) -> Result<Vec<Change>> {
+        let placements = session.placements_by_id(&rows.iter().map(|row| row.placement).collect()).await?;
+        let placements: FxHashMap<PlacementId, PlacementRow> =
+            placements.into_iter().map(|row| (row.id, row)).collect();
+        let join =
+            |row: ChangeRow| placements.get(&row.placement).map(|placement| (placement, Change::new(row, placement)));
+        let changes = rows.into_iter().filter_map(join).collect_vec();
+        if self.everything {
+            return Ok(changes.into_iter().map(|(_, change)| change).collect());
+        }
+        let clusters = changes.iter().flat_map(|(_, change)| change.clusters().chain(change.cause.cluster())).collect();
+        self.learn(session, placements.values().map(|row| &row.namespace).collect(), clusters).await?;
+
+        let mut earlier: FxHashMap<(PlacementId, Moment), BTreeSet<Name>> = FxHashMap::default();
+        let mut visible = Vec::new();
+        for (placement, mut change) in changes {
+            let (namespace, at) = (&placement.namespace, Moment(change.id));
+            let mut seen_leaving = FxHashSet::default();
+            for cluster in &change.removed {
+                let ends = self.bound(namespace, cluster).filter(|(since, _)| *since <= at).map(|(_, until)| until);
+                let seen = match ends.max() {
+                    None => false,
+                    Some(until) if until > at => true,
+                    Some(until) => match earlier.entry((placement.id, until)) {
+                        Entry::Occupied(known) => known.get().contains(cluster),
+                        Entry::Vacant(slot) => {
+                            slot.insert(session.selection(placement, until).await?).contains(cluster)
+                        }
+                    },
+                };
+                seen_leaving.extend(seen.then(|| cluster.clone()));
+            }
+            change.retain(|direction, cluster| match direction {
+                Direction::Added => self.sees_between(namespace, cluster, at, at.plus(WATCH_SKEW)),
+                Direction::Removed => seen_leaving.contains(cluster),
+            });
+            let known = |cluster| {
+                change.clusters().contains(cluster) || self.sees_between(namespace, cluster, at.plus(CAUSE_DELAY), at)
+            };
+            if !change.cause.cluster().is_none_or(known) {
+                change.cause = Cause::Unknown;
+            }
+            if change.clusters().next().is_some() {
+                visible.push(change);
+            }
+        }
+        Ok(visible)
+    }
+
+    fn sees_between(&self, namespace: &Name, cluster: &Name, from: Moment, to: Moment) -> bool {
+        self.everything || self.bound(namespace, cluster).any(|(since, until)| since <= to && until > from)
+    }
+
+    /// Each time in which the cluster was in a set that the namespace had bound.
+    fn bound(&self, namespace: &Name, cluster: &Name) -> impl Iterator<Item = (Moment, Moment)> {
+        let links = |kind, subject: &Name| self.links.get(&(kind, subject.clone())).into_iter().flatten();
+        let pairs = links(LinkKind::Member, cluster).cartesian_product(links(LinkKind::Binding, namespace));
+        pairs
+            .filter(|(member, binding)| member.cluster_set == binding.cluster_set)
+            .map(|(member, binding)| (member.since.max(binding.since), member.until.min(binding.until)))
+            .filter(|(since, until)| since < until)
+    }
+}

@@ -1,0 +1,234 @@
+//! Records on their way to the database: lines of JSON in numbered files.
+//!
+//! An append is one `write`, with no sync, so it outlives the process but perhaps not the machine. Each process
+//! starts a new file, so a line that a kill tore is the last of its own.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
+
+use crate::history::causes::Expectations;
+use crate::history::record::Record;
+use crate::model::{Intent, Version};
+use crate::ports::Journal;
+
+/// The version of [`Record`] and [`Cursor`]. It is in the folder's name, so no release misreads another's spool.
+const FORMAT: u32 = 1;
+const LARGEST_SEGMENT: u64 = 4 << 20;
+/// About as much as one transaction takes.
+const PORTION: u64 = 1 << 20;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Position {
+    segment: u64,
+    offset: u64,
+}
+
+/// How far the spool is in the database, and what must be remembered of that part. It may lag behind the truth.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Cursor {
+    pub position: Position,
+    pub version: Option<Version>,
+    pub expected: Expectations,
+}
+
+pub struct Spool {
+    folder: PathBuf,
+    limit: u64,
+    tail: Mutex<Tail>,
+    pub appended: Notify,
+    _lock: File,
+}
+
+struct Tail {
+    file: File,
+    /// The length of each segment. The last is `file`.
+    segments: BTreeMap<u64, u64>,
+}
+
+impl Tail {
+    fn end(&self) -> Position {
+        self.segments.last_key_value().map(|(&segment, &offset)| Position { segment, offset }).unwrap_or_default()
+    }
+}
+
+impl Spool {
+    /// Takes the first spool under `data_dir` that no other process has.
+    pub fn open(data_dir: &Path, limit: u64) -> io::Result<Self> {
+        let mut slot = 0;
+        let (folder, lock) = loop {
+            let folder = data_dir.join(format!("spool-v{FORMAT}")).join(slot.to_string());
+            fs::create_dir_all(&folder)?;
+            let lock = File::create(folder.join("lock"))?;
+            match lock.try_lock() {
+                Ok(()) => break (folder, lock),
+                Err(TryLockError::WouldBlock) => slot += 1,
+                Err(TryLockError::Error(error)) => return Err(error),
+            }
+        };
+        let mut segments = BTreeMap::new();
+        for entry in fs::read_dir(&folder)? {
+            let entry = entry?;
+            let name = entry.file_name();
+            if let Some(number) = name.to_str().and_then(|name| name.strip_suffix(".jsonl")?.parse().ok()) {
+                segments.insert(number, entry.metadata()?.len());
+            }
+        }
+        // By the clock, so that the segment is past the cursor even if someone has deleted the others.
+        let now = crate::history::moment::Moment::now().0.unsigned_abs();
+        let number = segments.last_key_value().map_or(now, |(last, _): (&u64, _)| now.max(last + 1));
+        segments.insert(number, 0);
+        let tail = Mutex::new(Tail { file: create_segment(&folder, number)?, segments });
+        Ok(Self { folder, limit, tail, appended: Notify::new(), _lock: lock })
+    }
+
+    pub fn size(&self) -> u64 {
+        self.tail.lock().segments.values().sum()
+    }
+
+    pub fn is_half_empty(&self) -> bool {
+        self.size() < self.limit / 2
+    }
+
+    pub fn end(&self) -> Position {
+        self.tail.lock().end()
+    }
+
+    /// Appends all of the records or, if the spool or the disk is full, none. The last append may pass the limit.
+    pub fn append(&self, records: impl IntoIterator<Item = Record>) -> io::Result<()> {
+        if self.size() >= self.limit {
+            return Err(io::Error::other("it has reached --history-spool-size"));
+        }
+        let mut lines = Vec::new();
+        for record in records {
+            serde_json::to_writer(&mut lines, &record)?;
+            lines.push(b'\n');
+        }
+        if lines.is_empty() {
+            return Ok(());
+        }
+        let mut tail = self.tail.lock();
+        if tail.end().offset >= LARGEST_SEGMENT.min(self.limit / 4) {
+            self.rotate(&mut tail)?;
+        }
+        let end = tail.end();
+        if let Err(error) = tail.file.write_all(&lines) {
+            let _ = tail.file.set_len(end.offset);
+            return Err(error);
+        }
+        tail.segments.insert(end.segment, end.offset + lines.len() as u64);
+        self.appended.notify_one();
+        Ok(())
+    }
+
+    /// The next records and the position after them. A snapshot comes alone.
+    pub fn read(&self, from: Position) -> io::Result<(Vec<Record>, Position)> {
+        let tail = self.tail.lock();
+        let start = |segment| if segment == from.segment { from.offset } else { 0 };
+        let unread = tail.segments.range(from.segment..).find(|(segment, length)| start(**segment) < **length);
+        let Some((&segment, &length)) = unread else { return Ok((Vec::new(), tail.end())) };
+        drop(tail);
+
+        let (mut records, mut offset) = (Vec::new(), start(segment));
+        let mut file = match File::open(segment_path(&self.folder, segment)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                return Ok((records, Position { segment, offset: length }));
+            }
+            file => file?,
+        };
+        file.seek(SeekFrom::Start(offset))?;
+        let mut reader = BufReader::with_capacity(64 << 10, file.take(length - offset));
+        let mut line = Vec::new();
+        while offset < length.min(start(segment) + PORTION) {
+            line.clear();
+            if reader.read_until(b'\n', &mut line)? == 0 {
+                offset = length;
+                break;
+            }
+            let is_snapshot = line.starts_with(br#"{"Snapshot""#);
+            if is_snapshot && !records.is_empty() {
+                break;
+            }
+            offset += line.len() as u64;
+            match serde_json::from_slice(&line) {
+                Ok(record) => records.push(record),
+                // If it mattered, the next span will not continue the history, and a snapshot follows.
+                Err(error) => tracing::warn!(%error, "skipping a damaged line of the history's spool"),
+            }
+            if is_snapshot {
+                break;
+            }
+        }
+        Ok((records, Position { segment, offset }))
+    }
+
+    /// The version up to which earlier processes spooled the PlacementDecisions.
+    pub fn last_version(&self, cursor: &Cursor) -> Option<Version> {
+        let unread: Vec<u64> = self.tail.lock().segments.range(cursor.position.segment..).map(|it| *it.0).collect();
+        let last_in = |segment| {
+            let (mut position, mut last) = (Position { segment, offset: 0 }.max(cursor.position), None);
+            loop {
+                match self.read(position) {
+                    Ok((records, next)) if next.segment == segment && next != position => {
+                        (position, last) = (next, records.iter().rev().find_map(Record::version).or(last));
+                    }
+                    _ => return last,
+                }
+            }
+        };
+        unread.into_iter().rev().find_map(last_in).or(cursor.version)
+    }
+
+    /// Without a usable cursor everything is offered again, which is slower but no less right.
+    pub fn cursor(&self) -> Cursor {
+        let stored = fs::read(self.folder.join("cursor.json")).ok();
+        let cursor = stored.and_then(|json| serde_json::from_slice::<Cursor>(&json).ok());
+        cursor.filter(|cursor| cursor.position <= self.end()).unwrap_or_default()
+    }
+
+    /// Stores the cursor, and deletes what lies before it.
+    pub fn release(&self, cursor: &mut Cursor) -> io::Result<()> {
+        let mut tail = self.tail.lock();
+        if cursor.position == tail.end() && cursor.position.offset > (LARGEST_SEGMENT / 64).min(self.limit / 4) {
+            self.rotate(&mut tail)?;
+            cursor.position = tail.end();
+        }
+        let kept = tail.segments.split_off(&cursor.position.segment);
+        let done = std::mem::replace(&mut tail.segments, kept);
+        drop(tail);
+
+        let draft = self.folder.join("cursor.new");
+        let stored = fs::write(&draft, serde_json::to_vec(cursor)?);
+        let stored = stored.and_then(|()| fs::rename(&draft, self.folder.join("cursor.json")));
+        // Even if that failed: the disk may be full of just these.
+        done.into_keys().for_each(|segment| _ = fs::remove_file(segment_path(&self.folder, segment)));
+        stored
+    }
+
+    fn rotate(&self, tail: &mut Tail) -> io::Result<()> {
+        let number = tail.end().segment + 1;
+        tail.file = create_segment(&self.folder, number)?;
+        tail.segments.insert(number, 0);
+        Ok(())
+    }
+}
+
+impl Journal for Spool {
+    fn note(&self, intents: Vec<Intent>) {
+        // Scheduling goes on whatever happens here. The observer meets the same trouble next, and reports it.
+        let _ = self.append(intents.into_iter().map(Record::Intent));
+    }
+}
+
+fn segment_path(folder: &Path, number: u64) -> PathBuf {
+    folder.join(format!("{number}.jsonl"))
+}
+
+fn create_segment(folder: &Path, number: u64) -> io::Result<File> {
+    File::options().create(true).append(true).open(segment_path(folder, number))
+}
