@@ -13,10 +13,14 @@ pub const MAX_VALUE_DEPTH: u8 = 100;
 pub const MAX_TEXT_BYTES: usize = 1 << 20;
 
 pub const EVALUATION_STEPS: usize = 1_000_000;
-/// What is left unfolded after this many steps is evaluated with the rest.
-pub const FOLDING_STEPS: usize = 100_000;
 /// For compiling all the constant regular expressions of one expression.
 pub const PATTERN_STEPS: usize = 500_000;
+
+/// What is left unfolded after this many steps is evaluated with the rest. They grow with the source, so that a short
+/// expression cannot hold on to a large constant.
+pub fn folding_steps(source: &str) -> usize {
+    (2_500 + 4 * source.len()).min(100_000)
+}
 
 /// A step stands for about ten nanoseconds of work, or this many bytes read or allocated.
 const BYTES_PER_STEP: usize = 8;

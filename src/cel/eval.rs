@@ -244,10 +244,11 @@ fn members<'a>(range: &Value<'a>) -> Outcome<impl Iterator<Item = Value<'a>>> {
 
 #[inline]
 fn look_up<'a>(container: &Value<'a>, key: &Value<'_>, budget: &Budget) -> Outcome<Option<Value<'a>>> {
+    let index = Key::of(key).ok_or_else(|| Fault::new(format!("a key cannot be of type {}", key.kind())))?;
     match container {
         Value::Map(map) => map.get(key, budget),
-        Value::List(list) => match Key::of(key) {
-            Some(Key::Whole(index)) => Ok(usize::try_from(index).ok().and_then(|index| list.get(index))),
+        Value::List(list) => match index {
+            Key::Whole(index) => Ok(usize::try_from(index).ok().and_then(|index| list.get(index))),
             _ => Err(Fault::new(format!("a list is indexed by int, not {}; search it with exists()", key.kind()))),
         },
         _ => Ok(None),

@@ -54,8 +54,7 @@ pub struct EvalError(String);
 
 impl Program {
     pub fn compile(source: &str) -> Result<Self, CompileError> {
-        let root =
-            parser::parse(source).and_then(check::check).map_err(|fault| CompileError(fault.describe(source)))?;
+        let root = check::check(source).map_err(|fault| CompileError(fault.describe(source)))?;
         Ok(Self { source: source.into(), reads: reads::of(&root), root })
     }
 

@@ -143,6 +143,12 @@ impl<'a> Value<'a> {
         Self::new_list(paid.collect::<Outcome<_>>()?)
     }
 
+    /// Likewise, for parts of a string whose bytes have been paid for.
+    pub fn collect_texts<'t>(parts: impl IntoIterator<Item = &'t str>, budget: &Budget) -> Outcome<Self> {
+        let paid = parts.into_iter().map(|part| budget.spend_on_items(2).map(|()| Self::new_text(part)));
+        Self::new_list(paid.collect::<Outcome<_>>()?)
+    }
+
     /// Of two entries with one key, the later wins.
     pub fn new_map(mut entries: Vec<(Self, Self)>, budget: &Budget) -> Outcome<Self> {
         let sorting_passes = (entries.len() + 1).ilog2() as usize;

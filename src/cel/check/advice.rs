@@ -8,8 +8,7 @@ use crate::cel::library::{function_names, overloads, spell_call};
 use crate::cel::types::{Kind, Type};
 use crate::model::likely_meant;
 
-pub const MACROS: [&str; 9] =
-    ["has", "all", "exists", "exists_one", "existsOne", "filter", "map", "optMap", "optFlatMap"];
+pub const MACROS: [&str; 8] = ["has", "all", "exists", "exists_one", "filter", "map", "optMap", "optFlatMap"];
 
 pub fn unknown_name<'a>(name: &str, locals: impl Iterator<Item = &'a str>) -> Fault {
     let known = locals.filter(|local| local.len() <= 100).chain([CLUSTER, "true", "false", "null"]);

@@ -15,7 +15,7 @@ impl<'s> Checker<'s> {
         match (name, method, args.len()) {
             ("has", false, 1) => self.has(args),
             ("&&" | "||", ..) => self.logic(name == "||", args, at),
-            ("all" | "exists" | "exists_one" | "existsOne" | "filter" | "map", true, 3) | ("map", true, 4) => {
+            ("all" | "exists" | "exists_one" | "filter" | "map", true, 3) | ("map", true, 4) => {
                 self.comprehension(name, args, at)
             }
             ("optMap" | "optFlatMap", true, 3) => self.map_optional(name == "optFlatMap", args, at),
@@ -47,12 +47,17 @@ impl<'s> Checker<'s> {
             args.remove(0);
             method = false;
         }
+        // Before the arguments, in which a misspelt macro's variable would be an unknown name.
+        let name = qualified.as_deref().unwrap_or(name);
+        if overloads(name).is_empty() {
+            return Err(advice::no_overload(name, method, &[]));
+        }
         let literal_pattern = args.get(1).is_some_and(|arg| matches!(*arg.form, Form::Literal(_)));
         let mut checked = Vec::with_capacity(args.len());
         for arg in args {
             checked.push(self.check(arg)?);
         }
-        self.apply(qualified.as_deref().unwrap_or(name), method, checked, literal_pattern, at)
+        self.apply(name, method, checked, literal_pattern, at)
     }
 
     /// The full name, if the receiver is a namespace as in `optional.of(1)`.

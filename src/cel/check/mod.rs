@@ -6,19 +6,20 @@ mod macros;
 
 use std::sync::Arc;
 
-use super::budget::{Budget, FOLDING_STEPS, PATTERN_STEPS};
+use super::budget::{Budget, PATTERN_STEPS, folding_steps};
 use super::eval::fold;
 use super::fault::{Fault, Offset, Outcome};
 use super::node::{Access, Element, Node, Op};
-use super::parser::{Entry, Form, Syntax};
+use super::parser::{Entry, Form, Syntax, parse};
 use super::types::{Kind, Type};
 use super::value::Value;
 
 const CLUSTER: &str = "managedCluster";
 
 /// The result may be of any type, as in OCM: one that is not a boolean only rules clusters out.
-pub fn check(syntax: Syntax<'_>) -> Outcome<Node> {
-    let (folding, patterns) = (Budget::new(FOLDING_STEPS), Budget::new(PATTERN_STEPS));
+pub fn check(source: &str) -> Outcome<Node> {
+    let syntax = parse(source)?;
+    let (folding, patterns) = (Budget::new(folding_steps(source)), Budget::new(PATTERN_STEPS));
     Checker { locals: Vec::new(), folding, patterns }.check(syntax).map(|typed| typed.node)
 }
 

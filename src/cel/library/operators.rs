@@ -3,12 +3,14 @@
 use std::cmp::Ordering;
 
 use super::{Table, text, truth};
+use crate::cel::budget::Budget;
 use crate::cel::fault::{Fault, Outcome};
+use crate::cel::types::Kind;
 use crate::cel::value::Value;
 
 pub(super) const TABLE: Table = &[
     ("!(bool) -> bool", |a, _| truth(!a[0].bool()?)),
-    ("==(A, A) -> bool", |a, budget| truth(a[0].equals(&a[1], budget)?)),
+    ("==(A, A) -> bool", equal),
     ("!=(A, A) -> bool", |a, budget| truth(!a[0].equals(&a[1], budget)?)),
     ("<(T, T) -> bool for int string double uint bool bytes timestamp duration", |a, _| truth(order(a)?.is_lt())),
     ("<=(T, T) -> bool for int string double uint bool bytes timestamp duration", |a, _| truth(order(a)?.is_le())),
@@ -28,6 +30,16 @@ pub(super) const TABLE: Table = &[
 
 pub(super) fn overflow() -> Fault {
     Fault::new("the result is out of range")
+}
+
+/// Kubernetes' own types fail on the left of `==` with another type on the right, though not of `!=`.
+fn equal<'a>(args: &[Value<'a>], budget: &Budget) -> Outcome<Value<'a>> {
+    let (left, right) = (args[0].kind(), args[1].kind());
+    let is_strict = matches!(left, Kind::Ip | Kind::Cidr | Kind::Url | Kind::Quantity | Kind::Semver | Kind::Format);
+    if is_strict && right != left && right != Kind::Null {
+        return Err(Fault::new(format!("== does not apply to {left} and {right}")));
+    }
+    truth(args[0].equals(&args[1], budget)?)
 }
 
 fn order(args: &[Value<'_>]) -> Outcome<Ordering> {

@@ -70,5 +70,5 @@ fn find<'v>(args: &'v [Value<'_>], most: usize, budget: &Budget) -> Outcome<Vec<
 }
 
 fn find_all<'a>(args: &[Value<'a>], budget: &Budget) -> Outcome<Value<'a>> {
-    Value::collect_list(find(args, limit(args.get(2))?, budget)?.into_iter().map(Value::new_text), budget)
+    Value::collect_texts(find(args, limit(args.get(2))?, budget)?, budget)
 }

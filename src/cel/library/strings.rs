@@ -116,10 +116,10 @@ pub(super) fn append<const N: usize>(result: &mut String, parts: [&str; N], budg
 fn split<'a>(args: &[Value<'a>], budget: &Budget) -> Outcome<Value<'a>> {
     let (text, separator, most) = (args[0].text()?, args[1].text()?, limit(args.get(2))?);
     if !separator.is_empty() {
-        return Value::collect_list(text.splitn(most, separator).map(Value::new_text), budget);
+        return Value::collect_texts(text.splitn(most, separator), budget);
     }
     let starts = text.char_indices().map(|(offset, _)| offset).take(most).chain([text.len()]);
-    Value::collect_list(starts.tuple_windows().map(|(start, end)| Value::new_text(&text[start..end])), budget)
+    Value::collect_texts(starts.tuple_windows().map(|(start, end)| &text[start..end]), budget)
 }
 
 fn quote(text: &str) -> String {

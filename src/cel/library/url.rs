@@ -83,7 +83,8 @@ impl Url {
             let authority;
             (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
             let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
-            let is_valid = consists_of(user, &[COMMON_MARKS, b"@"]) && has_valid_escapes(user) && is_host(host);
+            let is_valid =
+                consists_of(user, &[COMMON_MARKS, b"@"]) && has_valid_escapes(user) && is_host(host, &url.scheme);
             (url.user, url.host) =
                 is_valid.then(|| (user.into(), percent_decode_str(host).decode_utf8_lossy().into()))?;
         }
@@ -113,14 +114,14 @@ fn split_port(host: &str) -> (&str, &str) {
     host.rsplit_once(':').filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit())).unwrap_or((host, ""))
 }
 
-fn is_host(host: &str) -> bool {
+fn is_host(host: &str, scheme: &str) -> bool {
     let (name, _) = split_port(host);
     if let Some(inner) = name.strip_prefix('[') {
         let address = inner.strip_suffix(']').and_then(|inner| inner.split("%25").next());
         return address.is_some_and(|address| address.parse::<Ipv6Addr>().is_ok()) && has_valid_escapes(name);
     }
     let escapes_no_ascii = name.split('%').skip(1).all(|rest| rest >= "8" || rest.starts_with("25"));
-    let has_valid_port = name.len() < host.len() || !host.contains(':');
+    let has_valid_port = !name.contains(':') || (name.len() < host.len() && !matches!(scheme, "http" | "https"));
     let ascii = name.replace(|c: char| !c.is_ascii(), "");
     has_valid_port && has_valid_escapes(name) && escapes_no_ascii && consists_of(&ascii, &[COMMON_MARKS, b"]<>\""])
 }
