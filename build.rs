@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::{env, fs};
 
+const AS_JSON: &str = r#"#[derive(serde::Serialize, serde::Deserialize)] #[serde(rename_all = "camelCase")]"#;
+
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=proto/placementhub");
     let mut files = Vec::new();
@@ -18,6 +20,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     tonic_prost_build::configure()
         .emit_rerun_if_changed(false)
         .btree_map(".")
+        .message_attribute(".placementhub.v1.Assignment", AS_JSON)
         .codec_path("crate::grpc::codec::LeanCodec")
         .compile_fds(compiler.file_descriptor_set())?;
     Ok(())

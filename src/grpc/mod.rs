@@ -1,5 +1,6 @@
 //! The gRPC services, and the TLS listener and layers that they share with the console.
 
+pub mod assignments;
 pub mod audit;
 pub mod codec;
 mod gate;
@@ -8,8 +9,11 @@ mod listener;
 mod response;
 mod tls;
 
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 use tonic::{Request, Status};
+use tonic_health::ServingStatus;
 
 pub use gate::{Authentication, Gate, TOKEN_COOKIE};
 pub use limits::Limits;
@@ -31,6 +35,29 @@ pub fn caller<T>(request: &Request<T>) -> Result<Caller, Status> {
         Some(Authentication(outcome)) => Ok(outcome.clone()?),
         None => Err(Status::internal("the service is not mounted behind authentication")),
     }
+}
+
+/// The health service, and the work that keeps it current: serving while `available`, until `stop`.
+pub async fn health(
+    mut available: watch::Receiver<bool>,
+    stop: CancellationToken,
+) -> (Routes, impl Future<Output = ()> + Send) {
+    let (reporter, service) = tonic_health::server::health_reporter();
+    let report = async move |serving: bool| {
+        let status = if serving { ServingStatus::Serving } else { ServingStatus::NotServing };
+        for service in ["", proto::assignment_service_server::SERVICE_NAME] {
+            reporter.set_service_status(service, status).await;
+        }
+    };
+    report(false).await;
+    let follow = async move {
+        while let Some(Ok(())) = stop.run_until_cancelled(available.changed()).await {
+            let serving = *available.borrow_and_update();
+            report(serving).await;
+        }
+        report(false).await;
+    };
+    (Routes::new(service), follow)
 }
 
 /// Adds reflection, in both of its versions.

@@ -5,12 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use itertools::Itertools;
-use tonic::service::Routes;
 
 use super::{Context, Recording};
 use crate::access::{Access, CertificateSource, ClientAuthorities, ServingCertificate, local};
+use crate::assignments::{Assignments, Horizon, PastRemarks, Roster, Wanted};
 use crate::grpc::{self, Gate, Limits, Listener};
+use crate::history::{Audit, RemarkFilter, Subject, Unrestricted};
+use crate::model::Version;
+use crate::ports::Remark;
 
 /// How often the files of certificates are read again.
 const RELOAD: Duration = Duration::from_secs(5);
@@ -55,19 +59,27 @@ pub struct Serving {
 }
 
 impl Serving {
-    pub async fn start(
-        options: &ServingOptions,
-        _recording: &Recording,
-        context: &mut Context,
-    ) -> anyhow::Result<Self> {
+    pub async fn start(options: &ServingOptions, recording: &Recording, context: &mut Context) -> anyhow::Result<Self> {
         let certificate = ServingCertificate::load(options.certificate_source(&context.data_dir)?)?;
         let listener = Listener::bind(options.grpc_listen, certificate.clone())?;
         let serving = Self { address: listener.address()? };
         local::write(&context.data_dir.join(local::SERVER_FILE), &serving.local_url())?;
         let access = start_access(options, certificate, context)?;
 
-        let (_health, health_service) = tonic_health::server::health_reporter();
-        let routes = Routes::new(health_service);
+        let assignments = Assignments::new(context.kubernetes.clone().map(horizon));
+        let roster = Roster::new(assignments.clone(), recording.remarks.clone(), Arc::new(recording.audit.clone()));
+        let updates = context.feed.subscribe();
+        in_background(context, {
+            let (assignments, roster) = (assignments.clone(), roster.clone());
+            async move { assignments.follow(updates, |cluster| roster.notice_change(cluster)).await }
+        });
+        in_background(context, roster.clone().keep_announcing());
+
+        let (health, report_health) = grpc::health(assignments.availability(), context.stop.clone()).await;
+        context.tasks.spawn(report_health);
+        let routes = health
+            .add_service(grpc::assignments::service(assignments, roster))
+            .add_service(grpc::audit::service(recording.audit.clone()));
 
         let limits = Limits { requests_per_second: options.max_request_rate, streams: options.max_streams };
         let gate = Gate::new(access, limits, context.stop.clone(), &mut context.metrics);
@@ -131,6 +143,41 @@ fn start_access(
         }
     });
     Ok(access)
+}
+
+fn horizon(client: kube::Client) -> Horizon {
+    Horizon::new(move |kind| {
+        let client = client.clone();
+        Box::pin(async move {
+            // A list without a version is read from etcd, not from a cache that may lag.
+            let path = format!("/apis/{}/{}?limit=1", kind.api_version(), kind.plural());
+            let list = client.request::<serde_json::Value>(http::Request::get(path).body(Vec::new()).ok()?);
+            let list = tokio::time::timeout(Duration::from_secs(5), list).await.ok()?.ok()?;
+            list["metadata"]["resourceVersion"].as_str()?.parse().ok().map(Version)
+        })
+    })
+}
+
+impl PastRemarks for Audit {
+    fn read(&self, wanted: Wanted) -> BoxFuture<'_, anyhow::Result<Vec<Remark>>> {
+        let (kind, cluster, since) = match wanted {
+            Wanted::Latest { kind, cluster } => (kind, cluster, None),
+            Wanted::Since { kind, time } => (kind, None, Some(time)),
+        };
+        let subject = Subject { cluster, ..Subject::default() };
+        let filter = RemarkFilter { subject, kind: Some(kind.into()), since, until: None, latest: since.is_none() };
+        Box::pin(async move {
+            let (mut remarks, mut after) = (Vec::new(), None);
+            loop {
+                let page = self.remarks(&Unrestricted, &filter, 1000, after.as_deref()).await?;
+                remarks.extend(page.remarks);
+                after = page.next;
+                if after.is_none() {
+                    return Ok(remarks);
+                }
+            }
+        })
+    }
 }
 
 /// Runs `work` until the hub stops.

@@ -1,0 +1,197 @@
+//! One Placement's slices, and the rules by which they become assignments.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+
+use rustc_hash::FxHashMap;
+use tokio::time::Instant;
+
+use super::QUIET;
+use super::inventory::{Bound, Member};
+use crate::assignments::{Assignment, Subject};
+use crate::model::{Decision, Entry, Group, HUB_NAME, Key, Name, Placement, TRANSIT_GROUP, Version};
+
+pub struct Selection {
+    /// `None` while only slices have been seen.
+    pub subject: Option<Arc<Subject>>,
+    /// `status.numberOfSelectedClusters`.
+    reported: usize,
+    /// By name, each with its entries in order.
+    pub slices: BTreeMap<Name, Arc<Decision>>,
+    shared: FxHashMap<(Group, Name), Weak<Assignment>>,
+    /// The clusters that keep their assignment for now, though they are no longer listed or bound.
+    pub held: FxHashMap<Name, Hold>,
+    pub last_write: Instant,
+    /// It may have been in the middle of a change when this replica first saw it.
+    pub unsettled: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Hold {
+    /// The last change of any PlacementDecision when the hold began.
+    pub since: Version,
+    /// When the cluster lost its binding. That hold runs out however busy the slices are.
+    unbound_at: Option<Instant>,
+}
+
+/// A reason to look at one cluster again.
+pub struct Revisit {
+    pub cluster: Name,
+    /// A slice that probably lists it, which saves searching the others.
+    pub slice: Option<Name>,
+    /// If it is no longer listed or bound, that is final.
+    pub definite: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Moment {
+    pub time: Instant,
+    pub decisions: Version,
+}
+
+pub fn is_ours(slice: &Decision) -> bool {
+    slice.writer.as_deref() == Some(HUB_NAME)
+}
+
+/// The same slice, unless its entries have to be put in order.
+pub fn in_order(slice: &Arc<Decision>) -> Arc<Decision> {
+    let mut slice = slice.clone();
+    if !slice.entries.is_sorted_by_key(|entry| &entry.cluster_name) {
+        Arc::make_mut(&mut slice).entries.sort_by(|a, b| a.cluster_name.cmp(&b.cluster_name));
+    }
+    slice
+}
+
+type Listing<'a> = (&'a Decision, &'a Entry);
+
+fn listing<'a>(slice: &'a Decision, cluster: &Name) -> Option<Listing<'a>> {
+    if *cluster < slice.entries.first()?.cluster_name || *cluster > slice.entries.last()?.cluster_name {
+        return None;
+    }
+    let at = slice.entries.binary_search_by(|entry| entry.cluster_name.cmp(cluster)).ok()?;
+    Some((slice, &slice.entries[at]))
+}
+
+impl Selection {
+    pub fn new(now: Instant) -> Self {
+        let (slices, shared, held) = Default::default();
+        Self { subject: None, reported: 0, slices, shared, held, last_write: now, unsettled: false }
+    }
+
+    /// Gives whether the assignments are affected.
+    pub fn set_placement(&mut self, placement: Option<&Placement>) -> bool {
+        let reported = placement.map(|placement| placement.status.number_of_selected_clusters);
+        self.reported = reported.and_then(|count| count.try_into().ok()).unwrap_or(0);
+        if self.subject.as_ref().zip(placement).is_some_and(|(subject, placement)| subject.describes(placement)) {
+            return false;
+        }
+        self.subject = placement.map(|placement| Subject::of(placement).into());
+        self.shared.clear();
+        true
+    }
+
+    pub fn lists(&self, cluster: &Name) -> bool {
+        self.slices.values().any(|slice| listing(slice, cluster).is_some())
+    }
+
+    /// Whether the hub wrote every slice and has finished, as its status shows. Nothing is missing then.
+    pub fn is_settled_by_us(&self) -> bool {
+        let settled = |slice: &Arc<Decision>| {
+            (is_ours(slice) || slice.writer.is_none() && slice.entries.is_empty()) && slice.group.name != TRANSIT_GROUP
+        };
+        self.subject.is_some()
+            && self.slices.values().all(settled)
+            && self.slices.values().map(|slice| slice.entries.len()).sum::<usize>() == self.reported
+    }
+
+    /// Every cluster that has, or may get, an assignment.
+    pub fn everyone(&self) -> Vec<Revisit> {
+        let listed = self.slices.iter().flat_map(|(name, slice)| {
+            slice.entries.iter().map(move |entry| (entry.cluster_name.clone(), Some(name.clone())))
+        });
+        let held = self.held.keys().map(|cluster| (cluster.clone(), None));
+        listed.chain(held).map(|(cluster, slice)| Revisit { cluster, slice, definite: false }).collect()
+    }
+
+    /// The holds that are over.
+    pub fn releases(&self, now: Instant) -> Vec<Revisit> {
+        let settled = !self.held.is_empty() && self.is_settled_by_us();
+        let over = self.held.iter().filter(|(_, hold)| match hold.unbound_at {
+            Some(unbound_at) => now >= unbound_at + QUIET,
+            None => settled || now >= self.last_write + QUIET,
+        });
+        over.map(|(cluster, _)| Revisit { cluster: cluster.clone(), slice: None, definite: true }).collect()
+    }
+
+    /// Brings one cluster's assignment up to date, and gives whether it changed.
+    pub fn resolve(&mut self, key: &Key, revisit: &Revisit, member: &mut Member, bound: Bound, now: Moment) -> bool {
+        let position = member.position(key);
+        let current = position.ok().map(|at| member.assignments[at].clone());
+        let before = self.held.remove(&revisit.cluster);
+        // Anyone can write under the hub's name, so the binding is checked whoever the writer is.
+        let listed = self.best_listing(revisit, current.as_deref()).filter(|(slice, _)| match bound {
+            Bound::Yes => true,
+            Bound::Perhaps => current.is_some() || is_ours(slice),
+            Bound::No => false,
+        });
+        let place = match (listed, &current) {
+            (Some((slice, _)), Some(current)) if slice.group.name == TRANSIT_GROUP => {
+                Some((current.group.clone(), current.reason.clone()))
+            }
+            (Some((slice, entry)), _) => Some((slice.group.clone(), entry.reason.clone())),
+            (None, Some(current)) if !revisit.definite && self.subject.is_some() => {
+                let unbound_at = before.and_then(|hold| hold.unbound_at).unwrap_or(now.time);
+                let since = before.map_or(now.decisions, |hold| hold.since);
+                let hold = Hold { since, unbound_at: (bound == Bound::No).then_some(unbound_at) };
+                self.held.insert(revisit.cluster.clone(), hold);
+                Some((current.group.clone(), current.reason.clone()))
+            }
+            (None, _) => None,
+        };
+        match (place.and_then(|place| self.share(place)), position) {
+            (Some(next), Ok(at)) => {
+                std::mem::replace(&mut member.assignments[at], next.clone()).digest() != next.digest()
+            }
+            (Some(next), Err(at)) => {
+                // Doubling would waste as much again as the entries take.
+                if member.assignments.len() == member.assignments.capacity() {
+                    member.assignments.reserve_exact(4 + member.assignments.len() / 4);
+                }
+                member.assignments.insert(at, next);
+                true
+            }
+            (None, Ok(at)) => {
+                member.assignments.remove(at);
+                true
+            }
+            (None, Err(_)) => false,
+        }
+    }
+
+    /// A cluster that is in two slices at once stays as it was. The transit group counts last.
+    fn best_listing(&self, revisit: &Revisit, current: Option<&Assignment>) -> Option<Listing<'_>> {
+        let as_it_was = |(slice, entry): &Listing<'_>| {
+            current.is_none_or(|current| current.group == slice.group && current.reason == entry.reason)
+        };
+        let in_transit = |(slice, _): &Listing<'_>| slice.group.name == TRANSIT_GROUP;
+        let likely = revisit.slice.as_ref().and_then(|name| listing(self.slices.get(name)?, &revisit.cluster));
+        likely.filter(|found| as_it_was(found) && !in_transit(found)).or_else(|| {
+            let listings = self.slices.values().filter_map(|slice| listing(slice, &revisit.cluster));
+            listings.min_by_key(|found| (in_transit(found), !as_it_was(found), found.0.group.index))
+        })
+    }
+
+    fn share(&mut self, place: (Group, Name)) -> Option<Arc<Assignment>> {
+        let subject = self.subject.as_ref()?;
+        if let Some(assignment) = self.shared.get(&place).and_then(Weak::upgrade) {
+            return Some(assignment);
+        }
+        if self.shared.len() == self.shared.capacity() {
+            self.shared.retain(|_, assignment| assignment.strong_count() > 0);
+            self.shared.reserve(self.shared.len());
+        }
+        let assignment = Arc::new(Assignment::new(subject.clone(), place.0.clone(), place.1.clone()));
+        self.shared.insert(place, Arc::downgrade(&assignment));
+        Some(assignment)
+    }
+}
