@@ -4,7 +4,7 @@
 //!
 //! | Layer | Modules | Rule |
 //! |---|---|---|
-//! | Wiring | [`cli`], [`hub`] | May use everything |
+//! | Wiring | [`cli`], [`hub`], [`install`], [`config`] | May use everything |
 //! | Adapters | [`kubernetes`], [`manifests`], [`folder`], [`scheduler`], [`history`], [`assignments`], [`access`], [`grpc`], [`client`] | Meet through [`ports`] |
 //! | Core | [`engine`], [`layout`], [`schedule`], [`fleet`], [`cel`], [`model`], [`api`] | No I/O, clock or thread |
 
@@ -14,12 +14,14 @@ pub mod assignments;
 pub mod cel;
 pub mod cli;
 pub mod client;
+pub mod config;
 pub mod engine;
 pub mod fleet;
 pub mod folder;
 pub mod grpc;
 pub mod history;
 pub mod hub;
+pub mod install;
 pub mod kubernetes;
 pub mod layout;
 pub mod manifests;

@@ -38,14 +38,14 @@ enum Command {
 
 /// The whole program. Another crate can call this with plugins of its own.
 pub fn main(plugins: Plugins) -> ExitCode {
-    let outcome = match Command::parse() {
-        Command::Serve(command) => command.run(plugins),
-        Command::Plan(command) => command.run(plugins),
-        Command::Spokes(command) => command.run(plugins),
-        Command::Audit(command) => command.run(plugins),
-        Command::Insight(command) => command.run(plugins),
-        Command::Operate(command) => command.run(plugins),
-    };
+    let outcome = operate::parse(plugins).and_then(|(command, configured)| match command {
+        Command::Serve(command) => command.run(configured.plugins),
+        Command::Plan(command) => command.run(configured.plugins),
+        Command::Spokes(command) => command.run(configured.plugins),
+        Command::Audit(command) => command.run(configured.plugins),
+        Command::Insight(command) => command.run(configured.plugins),
+        Command::Operate(command) => command.run(configured),
+    });
     outcome.unwrap_or_else(|error| {
         // The reader, such as `head`, has all that it wants.
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
