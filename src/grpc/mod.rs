@@ -4,6 +4,7 @@ pub mod assignments;
 pub mod audit;
 pub mod codec;
 mod gate;
+pub mod insight;
 mod limits;
 mod listener;
 mod response;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::funnel::{Loss, Stage, stages};
+use super::funnel::{Loss, SELECTED, Stage, stages};
 use super::rehearsal::{Movement, Rehearsal, members_by_group};
 use super::sight::{bound, names};
 use super::verdict::{Case, Verdict};
@@ -26,6 +26,7 @@ pub struct Question {
 
 /// It names no cluster outside the bindings of the Placement's namespace.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Explanation {
     pub placement: Key,
     pub generation: i64,
@@ -238,7 +239,7 @@ impl Explanation {
             (false, false, false) => "are not selected",
         };
         let losses = Vec::from_iter(Loss::of(left_out, reason));
-        self.funnel.push(Stage { name: "Selected".into(), remaining: selected.len(), losses, survivors: Vec::new() });
+        self.funnel.push(Stage { name: SELECTED.into(), remaining: selected.len(), losses, survivors: Vec::new() });
         let candidates = fleet.tenancy.scope(&self.placement.namespace, &policy.sets).clusters(fleet);
         self.cel_error = policy.predicates.first_error(context, &candidates);
     }

@@ -13,6 +13,10 @@ use crate::schedule::filters::Unmet;
 use crate::schedule::{Context, Filter, Policy, Rejection};
 use crate::text::shortened;
 
+const BOUND: &str = "Bound";
+const CLUSTER_SETS: &str = "ClusterSets";
+pub(super) const SELECTED: &str = "Selected";
+
 pub(super) const LONGEST_REASON: usize = 1024;
 /// A plugin may have a reason of its own for each cluster.
 const MOST_LOSSES: usize = 50;
@@ -36,6 +40,12 @@ pub struct Loss {
     pub reason: String,
 }
 
+impl Stage {
+    pub fn is_filter(&self) -> bool {
+        ![BOUND, CLUSTER_SETS, SELECTED].contains(&self.name.as_str())
+    }
+}
+
 impl Loss {
     pub(super) fn of(count: u64, reason: impl Into<String>) -> Option<Self> {
         (count > 0).then(|| Self { count, reason: shortened(reason.into(), LONGEST_REASON) })
@@ -51,9 +61,9 @@ pub(super) fn stages(policy: &Policy, context: &Context<'_>, passed: &Clusters) 
     let bound = bound(fleet, namespace);
     let mut remaining = fleet.tenancy.scope(namespace, &policy.sets).clusters(fleet);
     let elsewhere = Loss::of(bound.len() - remaining.len(), "are in none of spec.clusterSets");
-    let mut stages = vec![stage("Bound", &bound, Vec::new())];
+    let mut stages = vec![stage(BOUND, &bound, Vec::new())];
     if !policy.sets.is_empty() {
-        stages.push(stage("ClusterSets", &remaining, Vec::from_iter(elsewhere)));
+        stages.push(stage(CLUSTER_SETS, &remaining, Vec::from_iter(elsewhere)));
     }
     for (name, filter) in policy.all_filters() {
         let after = filter.passing(context, &remaining) | passed;

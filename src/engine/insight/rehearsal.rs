@@ -48,6 +48,7 @@ impl Insight {
         let standing = engine.records[slot].selected.clone();
         let duty = engine.records[slot].duty.clone();
         let was_holding = engine.holding.contains(slot);
+        let ledger = engine.records[slot].policy().and_then(|it| it.needs.as_ref()).map(|_| engine.ledger.clone());
         let pending = std::mem::replace(&mut engine.pending, [slot].into());
         let causes = vec![crate::model::Cause::Resync.into()];
         engine.records[slot].duty = Some(Duty { causes, ..duty.clone().unwrap_or_default() });
@@ -60,6 +61,9 @@ impl Insight {
         engine.set_selected(slot, standing);
         include(&mut engine.holding, slot, was_holding);
         engine.pending = pending;
+        if let Some(ledger) = ledger {
+            engine.ledger = ledger;
+        }
         Ok(Rehearsal { moves: moves.collect(), but_for_balance: self.but_for_balance(slot, &decided), decided })
     }
 
@@ -82,6 +86,7 @@ impl Insight {
         include(&mut self.engine.holding, slot, !decided.outcome.held.is_empty());
         self.engine.records[slot].duty = Some(Duty { decided: Some(decided), ..Duty::default() });
         self.engine.pending.remove(slot);
+        self.engine.rebook(slot, None);
     }
 
     /// The message of one of the conditions that `decided` calls for.

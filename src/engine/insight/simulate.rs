@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use roaring::MultiOps;
 use serde::Serialize;
 
@@ -21,6 +21,7 @@ const THE_END: SignedDuration = SignedDuration::from_hours(24 * 365);
 
 /// Every count is of what the viewer may see.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Simulation {
     /// The clusters that the scenario gives or edits.
     pub clusters_changed: u64,
@@ -37,6 +38,7 @@ pub struct Simulation {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Effect {
     pub placement: Key,
     pub is_new: bool,
@@ -130,6 +132,7 @@ impl Insight {
             }
             self.adopt(slot, decided);
         }
+        self.free_capacity();
         self.decide_all().map(drop)
     }
 
@@ -143,8 +146,23 @@ impl Insight {
                 }
             }
             self.evaluate(jobs)?;
+            if self.engine.pending.is_empty() {
+                self.free_capacity();
+            }
         }
         Ok(moves)
+    }
+
+    /// Room is freed only once the slices show that a Placement has left it, so they are taken to be written.
+    fn free_capacity(&mut self) {
+        for slot in self.duties() {
+            let record = &self.engine.records[slot];
+            let books = record.placement.as_ref().is_some_and(|compiled| compiled.requests.is_some());
+            if books && record.observed.members() != record.selected {
+                self.engine.records[slot].observed = self.engine.records[slot].layout().clone();
+                self.engine.rebook(slot, None);
+            }
+        }
     }
 
     /// Goes in one step to when every toleration has run out, and the brake has let go of all that it will.
@@ -155,23 +173,25 @@ impl Insight {
         if waiting.is_empty() {
             return Ok(Moves::new());
         }
-        self.keep_scores_valid();
+        let end = self.now.saturating_add(THE_END).expect("a fixed duration can be added");
+        self.keep_scores_valid(end);
         let brake = Brake::start(&self.engine.fleet, false, self.now);
         let outage = self.engine.settings.eviction_brake && brake.is_in_outage();
         self.engine.brake = if outage { brake } else { Brake::default() };
-        self.now = self.now.saturating_add(THE_END).expect("a fixed duration can be added");
+        self.now = end;
         self.engine.reschedule(waiting, Cause::Resync);
         self.decide_all()
     }
 
-    /// Add-ons go on renewing the scores that are valid now.
-    fn keep_scores_valid(&mut self) {
+    /// Add-ons and spokes go on renewing the scores and reports that are valid now.
+    fn keep_scores_valid(&mut self, until: Timestamp) {
         let fleet = &mut self.engine.fleet;
         for id in fleet.live().clone() {
             for card in fleet.member(id).scores.clone() {
-                if card.status.valid_until.is_some_and(|end| self.now <= end) {
+                if card.valid_until().is_some_and(|end| self.now <= end) {
                     let mut renewed = ScoreCard::clone(&card);
                     renewed.status.valid_until = None;
+                    renewed.report.iter_mut().for_each(|report| report.at = until);
                     fleet.set_scores(id, &card.meta.key.name, Some(renewed.into()));
                 }
             }

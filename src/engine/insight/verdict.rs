@@ -8,7 +8,7 @@ use super::funnel::LONGEST_REASON;
 use crate::fleet::{Candidate, Clusters};
 use crate::model::Name;
 use crate::schedule::filters::Unmet;
-use crate::schedule::{Context, Policy, Rejection};
+use crate::schedule::{CAPACITY, Context, Policy, Rejection};
 use crate::text::shortened;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -163,7 +163,11 @@ impl Case<'_> {
                 let rest: String = [value, effect, since].into_iter().flatten().collect();
                 vec![format!("the taint {key}{rest} is not tolerated")]
             }
-            Rejection::Other { filter, reason } => vec![format!("{filter}: {reason}")],
+            Rejection::Other { filter, reason } => {
+                let needs = policy.needs.as_ref().filter(|_| filter == CAPACITY);
+                let shortage = needs.and_then(|needs| needs.fit(self.context, candidate).err());
+                vec![format!("{filter}: {reason}{}", shortage.map(|it| format!(" ({it})")).unwrap_or_default())]
+            }
         });
         described.collect()
     }
