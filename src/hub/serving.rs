@@ -77,13 +77,15 @@ impl Serving {
 
         let (health, report_health) = grpc::health(assignments.availability(), context.stop.clone()).await;
         context.tasks.spawn(report_health);
+        let insights = grpc::insight::Insights::new(context.snapshots.clone());
         let routes = health
             .add_service(grpc::assignments::service(assignments, roster))
-            .add_service(grpc::audit::service(recording.audit.clone()));
+            .add_service(grpc::audit::service(recording.audit.clone(), insights.clone()));
 
         let limits = Limits { requests_per_second: options.max_request_rate, streams: options.max_streams };
         let gate = Gate::new(access, limits, context.stop.clone(), &mut context.metrics);
-        let router = gate.guard(grpc::with_reflection(routes)?.into_axum_router());
+        let router = grpc::with_reflection(routes)?.into_axum_router();
+        let router = gate.guard(router.merge(grpc::insight::debug::routes(insights)));
         context.tasks.spawn(listener.serve(router, context.stop.clone()));
         Ok(serving)
     }

@@ -7,6 +7,7 @@ use jiff::SignedDuration;
 use tonic::{Request, Response, Status};
 
 use super::caller;
+use super::insight::{self, Insights};
 use super::proto::audit_service_server::{AuditService, AuditServiceServer};
 use super::proto::{self, count_changes_response, diff_decisions_response, get_decisions_response};
 use crate::access::{Caller, PlacementScope, Refusal};
@@ -16,16 +17,29 @@ use wire::{all, name, requested_time, subject, to_wire};
 
 pub struct Service {
     audit: Audit,
+    insights: Insights,
 }
 
-pub fn service(audit: Audit) -> AuditServiceServer<Service> {
-    AuditServiceServer::new(Service { audit })
+pub fn service(audit: Audit, insights: Insights) -> AuditServiceServer<Service> {
+    AuditServiceServer::new(Service { audit, insights })
 }
 
 type Reply<T> = Result<Response<T>, Status>;
 
 #[tonic::async_trait]
 impl AuditService for Service {
+    async fn explain(&self, request: Request<proto::ExplainRequest>) -> Reply<proto::ExplainResponse> {
+        insight::explain(&self.insights, request).await
+    }
+
+    async fn simulate(&self, request: Request<proto::SimulateRequest>) -> Reply<proto::SimulateResponse> {
+        insight::simulate(&self.insights, request).await
+    }
+
+    async fn compare(&self, request: Request<proto::CompareRequest>) -> Reply<proto::CompareResponse> {
+        insight::compare(&self.insights, request).await
+    }
+
     async fn list_changes(&self, request: Request<proto::ListChangesRequest>) -> Reply<proto::ListChangesResponse> {
         let (caller, asked) = (caller(&request)?, request.into_inner());
         let filter = ChangeFilter {
