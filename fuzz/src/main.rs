@@ -4,49 +4,25 @@
 #![no_main]
 #![allow(dead_code, unused_imports)]
 
+#[path = "../../src/api/mod.rs"]
+mod api;
 #[path = "../../src/cel/mod.rs"]
 mod cel;
-
-#[path = "../../src/api"]
-mod api {
-    mod inventory;
-    mod meta;
-    pub mod schema;
-    pub use {inventory::*, meta::*};
-    pub type Name = smol_str::SmolStr;
-}
-
-#[path = "../../src/model"]
-mod model {
-    mod cluster;
-    mod document;
-    mod identity;
-    mod labels;
-    mod quantity;
-    mod selector;
-    pub use crate::api::{Name, Taint, TaintEffect};
-    pub use {cluster::*, document::*, identity::*, labels::*, quantity::*, selector::*};
-
-    mod object {
-        pub fn parse<'a, T: serde::Deserialize<'a>>(json: &'a str) -> Result<T, String> {
-            serde_json::from_str(json).map_err(|error| error.to_string())
-        }
-    }
-
-    pub fn cluster(json: &str) -> Cluster {
-        Cluster::decode(json).expect("the sample cluster is valid")
-    }
-}
+#[path = "../../src/model/mod.rs"]
+mod model;
 
 use std::sync::{Arc, LazyLock};
 
-use model::{Cluster, Quantity, ScoreCard};
+use model::{Cluster, Kind, Object, Quantity, ScoreCard};
 
-static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
-    model::cluster(
-        r#"{"metadata": {"name": "oslo", "labels": {"tier": "edge"}, "annotations": {"a": "{\"é\": [1]}"}},
-            "spec": {"taints": [{"key": "a"}]}, "status": {"capacity": {"memory": "1Gi"}}}"#,
-    )
+static SAMPLE: LazyLock<(Arc<Cluster>, [Arc<ScoreCard>; 1])> = LazyLock::new(|| {
+    let cluster = r#"{"metadata": {"name": "oslo", "labels": {"tier": "edge"}, "annotations": {"a": "{\"é\": [1]}"}},
+        "spec": {"taints": [{"key": "a"}]}, "status": {"capacity": {"memory": "1Gi"}}}"#;
+    let card = r#"{"metadata": {"name": "load"}, "status": {"scores": [{"name": "cpu", "value": -5}]}}"#;
+    match (Object::decode(Kind::Cluster, cluster), Object::decode(Kind::Score, card)) {
+        (Ok(Object::Cluster(cluster)), Ok(Object::Score(card))) => (cluster, [card]),
+        other => panic!("the samples decode as {other:?}"),
+    }
 });
 
 static TARGET: LazyLock<fn(&str)> = LazyLock::new(|| match std::env::var("FUZZ_TARGET").as_deref() {
@@ -62,15 +38,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 
 /// Nothing panics, and an error is short and the same each time.
 fn expression(source: &str) {
-    let mut card = ScoreCard::default();
-    card.meta.key.name = "load".into();
-    card.status.scores.push(api::ScoreItem { name: "cpu".into(), value: -5 });
-    let scores = [Arc::new(card)];
+    let (cluster, scores) = &*SAMPLE;
     let problem = match cel::Program::compile(source) {
         Err(error) => error.to_string(),
         Ok(program) => {
-            let result = program.evaluate(&CLUSTER.document, &scores);
-            assert_eq!(result, program.evaluate(&CLUSTER.document, &scores));
+            let result = program.evaluate(&cluster.document, scores);
+            assert_eq!(result, program.evaluate(&cluster.document, scores));
             result.err().map(|error| error.to_string()).unwrap_or_default()
         }
     };
@@ -81,7 +54,7 @@ fn expression(source: &str) {
 fn quantity(text: &str) {
     let Ok(quantity) = text.parse::<Quantity>() else { return };
     assert_eq!(quantity.to_string().parse(), Ok(quantity));
-    let other = CLUSTER.capacity.get("memory").copied().expect("the sample cluster has memory");
+    let other = SAMPLE.0.capacity.get("memory").copied().expect("the sample cluster has memory");
     if let Some(sum) = quantity.checked_add(other) {
         assert_eq!(sum.checked_sub(other), Some(quantity));
         assert!(sum > quantity && sum.approximate().is_finite());
