@@ -51,6 +51,16 @@ impl Manifest {
         (self.object.kind(), self.object.meta().key.clone())
     }
 
+    /// A Placement's status does not count: a plan's output differs from its input in that alone.
+    fn agrees_with(&self, other: &Self) -> bool {
+        match (&self.object, &other.object) {
+            (Object::Placement(a), Object::Placement(b)) => {
+                a.spec == b.spec && a.labels == b.labels && a.annotations == b.annotations
+            }
+            _ => self.json == other.json,
+        }
+    }
+
     /// Gives a mistake in this object its file and line.
     pub fn locate(&self, mistake: &Mistake) -> Problem {
         let line = self.outline.as_ref().map_or(self.line, |outline| outline.line_of(&mistake.field));
@@ -85,7 +95,7 @@ impl Loaded {
                 self.manifests.push(later);
                 continue;
             };
-            if earlier.json != later.json {
+            if !earlier.agrees_with(&later) {
                 let text = format!("{} replaces the one at {}:{}", title(&later.id()), earlier.file, earlier.line);
                 self.warnings.push(Problem::new(&later.file, later.line, text));
             }
