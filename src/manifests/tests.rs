@@ -148,6 +148,7 @@ fn nothing_that_was_meant_for_the_hub_vanishes() {
         (PLACEMENT.replace("kind: Placement", "kind: Placment"), 2, "did you mean Placement?"),
         (PLACEMENT.replace("kind: Placement", "kind: placements"), 2, "did you mean Placement?"),
         (PLACEMENT.replace("kind: Placement", "kind: Schedule"), 2, "use one of ManagedCluster, "),
+        (PLACEMENT.replace("  predicates", "\tpredicates"), 7, "not tabs"),
         (PLACEMENT.replace("kind:", "Kind:"), 1, "did you mean kind?"),
         (SET.replace("ManagedClusterSet", "ClusterSet"), 2, "did you mean ManagedClusterSet?"),
         (PLACEMENT.replace("v1beta1", "v1alpha1"), 1, "write cluster.open-cluster-management.io/v1beta1"),

@@ -186,14 +186,25 @@ fn number(text: &str) -> Option<Value> {
     }
 }
 
+fn is_tabbed(line: &str) -> bool {
+    line.trim_start_matches(' ').starts_with('\t')
+}
+
 const TEMPLATE: &str = "if {{ }} is a template, render it first";
 
 /// Adds the likely fix to the parser's message, from the look of the line and of the two before.
 fn explain(error: &ScanError, text: &str) -> Malformed {
-    let at = error.marker().line();
+    let mut at = error.marker().line();
+    // A line that starts with a tab reads as more of the value above it, which is then what the parser points at.
+    if error.info().contains("tab")
+        && text.lines().nth(at).is_some_and(is_tabbed)
+        && !text.lines().nth(at.saturating_sub(1)).is_some_and(is_tabbed)
+    {
+        at += 1;
+    }
     let lines: Vec<&str> = text.lines().take(at).skip(at.saturating_sub(3)).collect();
     let any = |looks: fn(&str) -> bool| lines.iter().any(|line| looks(line));
-    let fix = if any(|line| line.trim_start_matches(' ').starts_with('\t')) {
+    let fix = if any(is_tabbed) {
         "indent with spaces, not tabs"
     } else if any(|line| line.contains(" // ") || line.starts_with("//")) {
         "a comment starts with #, not //"
