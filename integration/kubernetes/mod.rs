@@ -1,3 +1,7 @@
-//! The hub on an API server: Leases, watches, writes and faults.
+//! The hub on an API server: start-up, Leases, watches, writes and faults.
 
+mod faults;
+mod leases;
+mod proxy;
+mod startup;
 mod writes;

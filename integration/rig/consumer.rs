@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
+use itertools::Itertools;
 use placement_hub::api::{GROUP, keys};
 use serde::Deserialize;
 use serde_json::Value;
@@ -145,17 +146,16 @@ impl View {
             names.entry(slice.group_index).or_default().insert(&slice.group_name);
         }
         let readable = |slice: &&Slice| slice.group_index < names.len() && names[&slice.group_index].len() == 1;
-        let now: BTreeSet<String> = slices.values().filter(readable).flat_map(|slice| slice.clusters.clone()).collect();
-        let before = self.visible.entry(placement.clone()).or_default();
-        if *before != now {
-            let removal = |cluster: &String| Removal {
-                placement: placement.clone(),
-                cluster: cluster.clone(),
-                by: written.into(),
-            };
-            self.removals.extend(before.difference(&now).map(removal));
-            *before = now;
+        let now: BTreeSet<&String> = slices.values().filter(readable).flat_map(|slice| &slice.clusters).collect();
+        let visible = self.visible.entry(placement.clone()).or_default();
+        let differences = visible.iter().merge_join_by(now, Ord::cmp).filter(|pair| !pair.is_both());
+        for cluster in differences.map(|pair| pair.reduce(|left, _| left).clone()).collect_vec() {
             self.last_move = Some(Instant::now());
+            if visible.remove(&cluster) {
+                self.removals.push(Removal { placement: placement.clone(), cluster, by: written.into() });
+            } else {
+                visible.insert(cluster);
+            }
         }
     }
 }

@@ -41,10 +41,12 @@ pub struct Options {
     #[arg(long, env = "PLACEMENT_HUB_HTTP_LISTEN", default_value = "127.0.0.1:8080", value_name = "ADDRESS")]
     pub http_listen: HttpListen,
     /// How often Placements are rescheduled for changes in Balance alone
-    #[arg(long, env = "PLACEMENT_HUB_RESYNC_PERIOD", default_value = "10m", value_name = "DURATION", value_parser = period)]
+    #[arg(long, env = "PLACEMENT_HUB_RESYNC_PERIOD", default_value = "10m")]
+    #[arg(value_name = "DURATION", value_parser = period)]
     pub resync_period: SignedDuration,
     /// Whether to slow the evictions of unreachable and unavailable clusters
-    #[arg(long, env = "PLACEMENT_HUB_EVICTION_BRAKE", default_value = "on", value_name = "SWITCH", action = ArgAction::Set)]
+    #[arg(long, env = "PLACEMENT_HUB_EVICTION_BRAKE", default_value = "on")]
+    #[arg(value_name = "SWITCH", action = ArgAction::Set)]
     #[arg(value_parser = PossibleValuesParser::new(["on", "off"]).map(|switch| switch == "on"))]
     pub eviction_brake: bool,
     #[command(flatten)]

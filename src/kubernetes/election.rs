@@ -18,16 +18,21 @@ use super::request::ApiError;
 use super::seat::{Candidate, Seat, holder};
 use crate::model::{Authority, HUB_NAME, Version};
 
+/// How long a stop waits for an API server that does not answer.
+const RELEASE_LIMIT: Duration = Duration::from_secs(10);
+
 #[derive(Clone, Debug, clap::Args)]
 pub struct ElectionOptions {
     /// Overrides the stored mode [default: shadow if OCM's Lease existed at the first start, otherwise active]
     #[arg(long, env = "PLACEMENT_HUB_MODE")]
     pub mode: Option<Mode>,
     /// The namespace of the hub's Lease, and of OCM's
-    #[arg(long, env = "PLACEMENT_HUB_LEASE_NAMESPACE", default_value = DEFAULT_LEASE_NAMESPACE, value_name = "NAME", value_parser = namespace)]
+    #[arg(long, env = "PLACEMENT_HUB_LEASE_NAMESPACE", default_value = DEFAULT_LEASE_NAMESPACE)]
+    #[arg(value_name = "NAME", value_parser = namespace)]
     pub lease_namespace: String,
     /// How long a killed leader keeps a standby waiting. A write may take a third of it
-    #[arg(long, env = "PLACEMENT_HUB_LEASE_DURATION", default_value = "15s", value_name = "DURATION", value_parser = lease_duration)]
+    #[arg(long, env = "PLACEMENT_HUB_LEASE_DURATION", default_value = "15s")]
+    #[arg(value_name = "DURATION", value_parser = lease_duration)]
     pub lease_duration: Duration,
 }
 
@@ -103,7 +108,7 @@ impl Election {
             self.ocm.release().await?;
             self.hub.release().await
         };
-        if outcome.is_ok() && !matches!(timeout(candidate.renewal_period(), release).await, Ok(Ok(()))) {
+        if outcome.is_ok() && !matches!(timeout(RELEASE_LIMIT, release).await, Ok(Ok(()))) {
             tracing::warn!("cannot release the Leases; a standby takes over once they run out");
         }
         outcome

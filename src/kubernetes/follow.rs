@@ -99,3 +99,6 @@ impl Backoff {
         self.attempt_started = Some(Instant::now());
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -13,11 +13,12 @@ use serde_json::{Value, json};
 
 use super::mandate::{Mandate, Scope};
 use super::request::{ApiError, JSON, MERGE_PATCH, call};
-use crate::api::{Entry, keys};
+use crate::api::{DecisionStatus, keys};
 use crate::model::{Decision, Group, HUB_NAME, Key, Kind, Meta, Notice, Object, PlacementRef, Write, WriteError};
 use crate::ports::Publisher;
 use crate::text::shortened;
 
+const JSON_PATCH: &str = "application/json-patch+json";
 /// The longest note of an Event that the API server takes.
 const NOTE_LIMIT: usize = 1_024;
 
@@ -31,12 +32,13 @@ pub struct ApiPublisher {
 struct Request {
     method: Method,
     path: String,
+    media: &'static str,
     body: Vec<u8>,
 }
 
 impl Request {
-    fn new(method: Method, path: String, body: impl Serialize) -> Self {
-        Self { method, path, body: serde_json::to_vec(&body).expect("every key is a string") }
+    fn new(method: Method, path: String, media: &'static str, body: impl Serialize) -> Self {
+        Self { method, path, media, body: serde_json::to_vec(&body).expect("every key is a string") }
     }
 }
 
@@ -81,7 +83,7 @@ impl Publisher for ApiPublisher {
             },
         });
         let request =
-            Request::new(Method::POST, format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events"), event);
+            Request::new(Method::POST, format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events"), JSON, event);
         self.send(Scope::Leader, "events", request).map(|reply| reply.map(drop)).boxed()
     }
 }
@@ -92,8 +94,7 @@ impl ApiPublisher {
         // Looking for unknown fields, which these bodies never have, would cost the server time.
         let url =
             format!("{}?fieldManager={HUB_NAME}&fieldValidation=Ignore&timeout={}ms", request.path, limit.as_millis());
-        let media = if request.method == Method::PATCH { MERGE_PATCH } else { JSON };
-        let attempt = call(&self.client, request.method, &url, Some((media, request.body)), limit);
+        let attempt = call(&self.client, request.method, &url, Some((request.media, request.body)), limit);
         match self.mandate.cover(scope, attempt).await {
             Some(reply) => reply.map_err(|error| error.of_write(resource)),
             None => Err(WriteError::Refused("not sent, since this replica's Leases do not cover it".into())),
@@ -106,8 +107,16 @@ fn plan(write: Write) -> (Kind, Key, Request) {
     let kind = Kind::Decision;
     match write {
         Write::CreateSlice { placement, name, group } => {
-            let metadata = json!({"name": name, "labels": labels(&placement, &group), "ownerReferences": [placement.controller_reference()]});
-            let request = Request::new(Method::POST, collection(kind, &placement.key), Whole::of(metadata, None));
+            let slice = json!({
+                "apiVersion": kind.api_version(),
+                "kind": kind.name(),
+                "metadata": {
+                    "name": name,
+                    "labels": labels(&placement, &group),
+                    "ownerReferences": [placement.controller_reference()],
+                },
+            });
+            let request = Request::new(Method::POST, collection(kind, &placement.key), JSON, slice);
             (kind, placement.key, request)
         }
         Write::LabelSlice { placement, slice, group, owners } => {
@@ -116,49 +125,36 @@ fn plan(write: Write) -> (Kind, Key, Request) {
                 "labels": labels(&placement, &group),
                 "ownerReferences": owners,
             }});
-            (kind, placement.key, Request::new(Method::PATCH, path(kind, &slice.meta, ""), patch))
+            (kind, placement.key, Request::new(Method::PATCH, path(kind, &slice.meta, ""), MERGE_PATCH, patch))
         }
-        // The server takes only the status from this, and need not encode the old object as it must for a patch.
         Write::FillSlice { slice, entries } => {
-            let metadata = json!({"name": slice.meta.key.name, "resourceVersion": slice.meta.version.to_string()});
-            let body = Whole::of(metadata, Some(Entries { decisions: &entries }));
-            (kind, placement_of(&slice), Request::new(Method::PUT, path(kind, &slice.meta, "/status"), body))
+            (kind, placement_of(&slice), replace_status(kind, &slice.meta, DecisionStatus { decisions: entries }))
         }
         Write::DeleteSlice { slice } => {
             let options =
                 json!({"preconditions": {"uid": slice.meta.uid, "resourceVersion": slice.meta.version.to_string()}});
-            (kind, placement_of(&slice), Request::new(Method::DELETE, path(kind, &slice.meta, ""), options))
+            (kind, placement_of(&slice), Request::new(Method::DELETE, path(kind, &slice.meta, ""), JSON, options))
         }
-        // A patch, so that fields of the status which this version does not know are kept.
         Write::Status { placement, status } => {
-            let (kind, meta) = (Kind::Placement, &placement.meta);
-            let mut patch = json!({"metadata": {"resourceVersion": meta.version.to_string()}, "status": status});
-            patch["status"]["lastScoreUpdateTime"] = json!(status.last_score_update_time);
-            (kind, meta.key.clone(), Request::new(Method::PATCH, path(kind, meta, "/status"), patch))
+            (Kind::Placement, placement.meta.key.clone(), replace_status(Kind::Placement, &placement.meta, status))
         }
     }
 }
 
-/// A PlacementDecision, serialised straight from its entries.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Whole<'a> {
-    api_version: &'static str,
-    kind: &'static str,
-    metadata: Value,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    status: Option<Entries<'a>>,
-}
-
-#[derive(Serialize)]
-struct Entries<'a> {
-    decisions: &'a [Entry],
-}
-
-impl<'a> Whole<'a> {
-    fn of(metadata: Value, status: Option<Entries<'a>>) -> Self {
-        Self { api_version: Kind::Decision.api_version(), kind: Kind::Decision.name(), metadata, status }
+/// A JSON patch costs the server less than a merge patch. A PUT of the status alone costs no less, and makes the
+/// server forget who owns each label, which breaks others' server-side applies.
+fn replace_status(kind: Kind, meta: &Meta, status: impl Serialize) -> Request {
+    #[derive(Serialize)]
+    struct Operation<T> {
+        op: &'static str,
+        path: &'static str,
+        value: T,
     }
+    let patch = (
+        Operation { op: "replace", path: "/metadata/resourceVersion", value: meta.version.to_string() },
+        Operation { op: "add", path: "/status", value: status },
+    );
+    Request::new(Method::PATCH, path(kind, meta, "/status"), JSON_PATCH, patch)
 }
 
 fn labels(placement: &PlacementRef, group: &Group) -> Value {
