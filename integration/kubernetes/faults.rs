@@ -41,8 +41,10 @@ impl Fleet {
 
     fn waves(&self) -> Value {
         let mut spec = objects::matching(json!({"tier": "web"}));
-        let canary = json!({"groupName": "canary", "groupClusterSelector": {"labelSelector": {"matchLabels": {"ring": "canary"}}}});
-        spec["decisionStrategy"]["groupStrategy"] = json!({"decisionGroups": [canary], "clustersPerDecisionGroup": self.wave_size});
+        let ring = json!({"labelSelector": {"matchLabels": {"ring": "canary"}}});
+        let canary = json!({"groupName": "canary", "groupClusterSelector": ring});
+        spec["decisionStrategy"]["groupStrategy"] =
+            json!({"decisionGroups": [canary], "clustersPerDecisionGroup": self.wave_size});
         objects::placement(WAVES, spec)
     }
 
@@ -68,7 +70,8 @@ impl Fleet {
         api.apply(self.waves()).await;
         let mut touched: BTreeSet<String> = (0..12).map(|_| name(random.usize(..CLUSTERS))).collect();
         // The canary group comes and goes, which shifts every index.
-        let canaries = if self.canaries.is_empty() { touched.iter().take(4).cloned().collect() } else { BTreeSet::new() };
+        let canaries =
+            if self.canaries.is_empty() { touched.iter().take(4).cloned().collect() } else { BTreeSet::new() };
         self.web = &self.web ^ &(&touched - &canaries);
         touched.extend(std::mem::replace(&mut self.canaries, canaries));
         for cluster in touched {

@@ -18,7 +18,8 @@ fn key(lease: &str) -> String {
 
 /// Writes OCM's Lease as its controller does. An empty holder has released it.
 async fn as_ocm(api: &ApiServer, holder: &str, seconds: u32) {
-    let spec = json!({"holderIdentity": holder, "leaseDurationSeconds": seconds, "renewTime": format!("{:.6}", Timestamp::now())});
+    let now = format!("{:.6}", Timestamp::now());
+    let spec = json!({"holderIdentity": holder, "leaseDurationSeconds": seconds, "renewTime": now});
     api.apply(objects::object("Lease", &key(OCM_LEASE), json!({"spec": spec}))).await;
 }
 

@@ -33,13 +33,15 @@ async fn a_running_hub_is_a_careful_client() {
 }
 
 async fn what_others_add_to_a_slice_is_kept(api: &ApiServer, consumer: &Consumer) {
-    let theirs = json!({"labels": {"audit": "yes"}, "annotations": {"note": "mine"}, "finalizers": ["example.com/keep"]});
+    let theirs =
+        json!({"labels": {"audit": "yes"}, "annotations": {"note": "mine"}, "finalizers": ["example.com/keep"]});
     api.apply(objects::object("PlacementDecision", SLICE, json!({"metadata": theirs}))).await;
     api.patch("PlacementDecision", SLICE, json!({"metadata": {"labels": {keys::GROUP_NAME: null}}})).await;
     api.label("west", json!({"tier": "web"})).await;
     consumer.expect("team/web", &["east", "west"]).await;
 
-    let slice = api.wait_for("PlacementDecision", SLICE, |slice| slice["metadata"]["labels"][keys::GROUP_NAME] == "").await;
+    let slice =
+        api.wait_for("PlacementDecision", SLICE, |slice| slice["metadata"]["labels"][keys::GROUP_NAME] == "").await;
     let meta = &slice["metadata"];
     assert_eq!((&meta["labels"]["audit"], &meta["labels"][keys::PLACEMENT]), (&json!("yes"), &json!("web")));
     assert_eq!((&meta["annotations"], &meta["finalizers"]), (&theirs["annotations"], &theirs["finalizers"]));
@@ -51,7 +53,8 @@ async fn what_others_add_to_a_slice_is_kept(api: &ApiServer, consumer: &Consumer
     assert!(fields_of("test").contains("f:audit"), "a later apply by its owner must still remove the label: {meta}");
     assert!(fields_of("placement-hub").contains("f:decisions"));
 
-    let about_it = |event: &Value| event["involvedObject"]["name"] == "web" && event["reportingComponent"] == "placement-hub";
+    let about_it =
+        |event: &Value| event["involvedObject"]["name"] == "web" && event["reportingComponent"] == "placement-hub";
     until("an Event", async || api.list("Event", "team").await.iter().any(about_it)).await;
 }
 

@@ -165,7 +165,7 @@ mod tests {
 
     fn list_of(count: usize) -> Value {
         let items =
-            (0..count).map(|n| json!({"text": "é\"}],\n\u{1}".repeat(n % 3), "numbers": [-1.5e-30, n, null, true]}));
+            (0..count).map(|n| json!({"text": "é\"}],\n\u{1}".repeat(n % 3), "numbers": [-1.25e20, n, null, true]}));
         json!({"apiVersion": "v1", "items": items.collect::<Vec<_>>(), "metadata": {"resourceVersion": "7"}})
     }
 

@@ -158,7 +158,11 @@ fn replace_status(kind: Kind, meta: &Meta, status: impl Serialize) -> Request {
 }
 
 fn labels(placement: &PlacementRef, group: &Group) -> Value {
-    json!({keys::PLACEMENT: placement.key.name, keys::GROUP_INDEX: group.index.to_string(), keys::GROUP_NAME: group.name})
+    json!({
+        keys::PLACEMENT: placement.key.name,
+        keys::GROUP_INDEX: group.index.to_string(),
+        keys::GROUP_NAME: group.name,
+    })
 }
 
 fn placement_of(slice: &Decision) -> Key {

@@ -13,6 +13,7 @@ const MAIN_SET: &str = "main";
 pub const RESERVE_SET: &str = "reserve";
 pub const SCORES: &str = "usage";
 
+const PLATFORM_CLAIM: &str = "platform.open-cluster-management.io";
 const TEAMS: usize = 20;
 const REGIONS: [&str; 8] = ["us-east", "us-west", "eu-north", "eu-south", "ap-east", "ap-south", "sa-east", "af-south"];
 const CLOUDS: [&str; 4] = ["aws", "azure", "gcp", "metal"];
@@ -60,7 +61,11 @@ impl Fleet {
         let random = &mut Rng::with_seed(shape.seed);
         let teams: Vec<String> = (0..TEAMS).map(|team| format!("team-{team:02}")).collect();
         let mut rest = Vec::from([MAIN_SET, RESERVE_SET].map(|set| {
-            object("ManagedClusterSet", set, json!({"spec": {"clusterSelector": {"selectorType": "ExclusiveClusterSetLabel"}}}))
+            object(
+                "ManagedClusterSet",
+                set,
+                json!({"spec": {"clusterSelector": {"selectorType": "ExclusiveClusterSetLabel"}}}),
+            )
         }));
         rest.extend(teams.iter().flat_map(|team| [object("Namespace", team, json!({})), binding(team, MAIN_SET)]));
         let (mut clusters, mut reserve) = (Vec::new(), Vec::new());
@@ -100,11 +105,16 @@ fn one_of(choices: &[&'static str], random: &mut Rng) -> &'static str {
 /// A member of the main set.
 pub fn cluster(name: &str, random: &mut Rng) -> Value {
     let (region, cloud, cores) = (one_of(&REGIONS, random), one_of(&CLOUDS, random), 8 << random.u32(..6));
-    let (version, uid) = (format!("v1.{}.{}", random.u8(30..35), random.u8(..12)), uuid::Uuid::from_u128(random.u128(..)));
-    let resources = |share: u32| json!({"cpu": format!("{}m", cores * share * 10), "memory": format!("{}Mi", cores * share * 40), "pods": "250"});
-    let condition = |kind: &str| {
-        json!({"type": kind, "status": "True", "reason": kind, "message": "As expected", "lastTransitionTime": "2026-01-01T00:00:00Z"})
+    let (version, uid) =
+        (format!("v1.{}.{}", random.u8(30..35), random.u8(..12)), uuid::Uuid::from_u128(random.u128(..)));
+    let resources = |percent: u32| {
+        let millicores = cores * percent * 10;
+        json!({"cpu": format!("{millicores}m"), "memory": format!("{}Mi", millicores * 4), "pods": "250"})
     };
+    let since = "2026-01-01T00:00:00Z";
+    let conditions = ["HubAcceptedManagedCluster", "ManagedClusterJoined", "ManagedClusterConditionAvailable"].map(
+        |kind| json!({"type": kind, "status": "True", "reason": kind, "message": "", "lastTransitionTime": since}),
+    );
     let labels = json!({
         keys::CLUSTER_SET: MAIN_SET,
         "name": name,
@@ -119,15 +129,19 @@ pub fn cluster(name: &str, random: &mut Rng) -> Value {
         "version": {"kubernetes": version},
         "capacity": resources(100),
         "allocatable": resources(random.u32(85..98)),
-        "conditions": (["HubAcceptedManagedCluster", "ManagedClusterJoined", "ManagedClusterConditionAvailable"].map(condition)),
+        "conditions": conditions,
         "clusterClaims": [
             {"name": "id.k8s.io", "value": uid.to_string()},
             {"name": "kubeversion.open-cluster-management.io", "value": version},
-            {"name": "platform.open-cluster-management.io", "value": cloud},
+            {"name": PLATFORM_CLAIM, "value": cloud},
         ],
     });
     let spec = json!({"hubAcceptsClient": true, "leaseDurationSeconds": 60});
-    object("ManagedCluster", name, json!({"metadata": {"uid": uid.to_string(), "labels": labels}, "spec": spec, "status": status}))
+    object(
+        "ManagedCluster",
+        name,
+        json!({"metadata": {"uid": uid.to_string(), "labels": labels}, "spec": spec, "status": status}),
+    )
 }
 
 /// The status of an AddOnPlacementScore.
@@ -148,16 +162,19 @@ fn spec(mix: Mix, index: usize, random: &mut Rng) -> Value {
     let selecting = |selector: Value| json!({"predicates": [{"requiredClusterSelector": selector}]});
     match (mix, index % 25) {
         (Mix::Mixed, 0) => {
-            let canary = json!({"groupName": "canary", "groupClusterSelector": {"labelSelector": {"matchLabels": {"ring": "canary"}}}});
-            json!({"decisionStrategy": {"groupStrategy": {"decisionGroups": [canary], "clustersPerDecisionGroup": "25%"}}})
+            let ring = json!({"labelSelector": {"matchLabels": {"ring": "canary"}}});
+            let canary = json!({"groupName": "canary", "groupClusterSelector": ring});
+            let waves = json!({"decisionGroups": [canary], "clustersPerDecisionGroup": "25%"});
+            json!({"decisionStrategy": {"groupStrategy": waves}})
         }
         (Mix::Mixed, 1..=8) => matching(json!({"region": region, "environment": environment})),
         (Mix::Mixed, 9..=11) => selecting(json!({
             "labelSelector": {"matchLabels": {"region": region}},
-            "claimSelector": {"matchExpressions": [{"key": "platform.open-cluster-management.io", "operator": "In", "values": [cloud]}]},
+            "claimSelector": {"matchExpressions": [{"key": PLATFORM_CLAIM, "operator": "In", "values": [cloud]}]},
         })),
         (Mix::Mixed, 12..=14) | (Mix::Cel, _) => selecting(json!({"celSelector": {"celExpressions": [
-            format!("managedCluster.metadata.labels['region'] == '{region}' && managedCluster.metadata.labels['cloud'] != '{cloud}'"),
+            format!("managedCluster.metadata.labels['region'] == '{region}'"),
+            format!("managedCluster.metadata.labels['cloud'] != '{cloud}'"),
             format!(r"managedCluster.status.version.kubernetes.matches('^v1\\.3[{}-4]\\.')", random.u8(..4)),
         ]}})),
         (Mix::Mixed, 15..=19) => best(random.u32(1..6), by_score),

@@ -62,7 +62,9 @@ impl Track {
     }
 
     pub async fn join(&mut self) -> Value {
-        let takes_all = |placement: &&Value| placement["spec"]["predicates"].is_null() && placement["spec"]["numberOfClusters"].is_null();
+        let takes_all = |placement: &&Value| {
+            placement["spec"]["predicates"].is_null() && placement["spec"]["numberOfClusters"].is_null()
+        };
         let mut takers: Vec<String> = self.fleet.placements.iter().filter(takes_all).map(key).collect();
         takers.push(self.settled_placement(json!({})).await);
         // It sorts before every other cluster, which is the worst case for slices cut in the order of names.
@@ -85,9 +87,13 @@ impl Track {
                 let (object, status) = if random.bool() {
                     (path("AddOnPlacementScore", &format!("{cluster}/{SCORES}")), fleet::scores(&mut random))
                 } else {
-                    (path("ManagedCluster", cluster), json!({"allocatable": {"memory": format!("{}Gi", random.u32(24..32))}}))
+                    (
+                        path("ManagedCluster", cluster),
+                        json!({"allocatable": {"memory": format!("{}Gi", random.u32(24..32))}}),
+                    )
                 };
-                let patch = http::Request::patch(format!("{object}/status")).header("content-type", "application/merge-patch+json");
+                let patch = http::Request::patch(format!("{object}/status"))
+                    .header("content-type", "application/merge-patch+json");
                 client.request_text(patch.body(json!({"status": status}).to_string().into()).unwrap()).await.unwrap();
             }
         });
@@ -174,9 +180,9 @@ impl Track {
         let seconds = started.elapsed().as_secs_f64();
         let waiting = twins.iter().filter(|key| !self.consumer.view().is_answered(key)).count();
         self.until(each(twins, |view, key| view.is_answered(key))).await;
-        let backlog_seconds = started.elapsed().as_secs_f64();
+        let backlog_seconds = rounded(started.elapsed().as_secs_f64());
         self.settle().await;
-        json!({"seconds": rounded(seconds), "placements_overtaken": waiting, "backlog_seconds": rounded(backlog_seconds)})
+        json!({"seconds": rounded(seconds), "placements_overtaken": waiting, "backlog_seconds": backlog_seconds})
     }
 
     fn placement_keys(&self) -> Vec<String> {
