@@ -61,7 +61,7 @@ async fn what_others_add_to_a_slice_is_kept(api: &ApiServer, consumer: &Consumer
 async fn an_undecodable_object_stops_nothing_and_is_not_deleted(api: &ApiServer, consumer: &Consumer, hub: &mut Hub) {
     let mut east = api.get("ManagedCluster", "east").await.unwrap();
     east["metadata"].as_object_mut().unwrap().remove("resourceVersion");
-    east["spec"]["taints"] = json!([{"key": "later", "effect": "FromANewerVersion"}]);
+    east["spec"]["taints"] = json!([{"key": "maintenance", "effect": "NoSelect", "timeAdded": "yesterday"}]);
     api.store(&[east]).await;
     hub.wait_for_log("cannot decode an object").await;
     api.apply(objects::cluster("north", json!({"tier": "web"}))).await;
