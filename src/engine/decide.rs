@@ -89,6 +89,7 @@ impl Engine {
                     ledger,
                     expressions,
                     now,
+                    stopwatch: None,
                 };
                 let totals_due = decided.scores_due.is_some();
                 duty.touches.retain(|&(id, _)| !decided.outcome.absorb(policy, &context, id, totals_due));
@@ -174,6 +175,7 @@ impl Engine {
             load: self.load.without(&record.selected),
             ledger: &self.ledger,
             expressions: &self.expressions,
+            stopwatch: self.stopwatch.as_deref(),
             now,
         })
     }

@@ -41,7 +41,7 @@ pub use view::{PlacementView, Summary};
 
 use crate::fleet::{Fleet, Ledger, Load, Readers};
 use crate::model::{Authority, Kind, Object, Update};
-use crate::schedule::{Brake, Expressions, Plugins};
+use crate::schedule::{Brake, Expressions, Plugins, Stopwatch};
 
 #[derive(Clone)]
 pub struct Settings {
@@ -85,6 +85,7 @@ pub struct Engine {
     timers: timers::Timers,
     outbox: outbox::Outbox,
     decisions_made: u64,
+    stopwatch: Option<Arc<dyn Stopwatch>>,
 }
 
 impl Engine {
@@ -110,7 +111,12 @@ impl Engine {
             timers: timers::Timers::default(),
             outbox: outbox::Outbox::default(),
             decisions_made: 0,
+            stopwatch: None,
         }
+    }
+
+    pub fn with_stopwatch(self, stopwatch: Arc<dyn Stopwatch>) -> Self {
+        Self { stopwatch: Some(stopwatch), ..self }
     }
 
     /// Whether every kind has been listed.

@@ -23,6 +23,7 @@ impl Engine {
     /// A copy that no evaluation or write under way will report to.
     pub fn snapshot(&self) -> Self {
         let mut copy = self.clone();
+        copy.stopwatch = None;
         copy.expressions.cancel_requests();
         copy.pending |= std::mem::take(&mut copy.waiting);
         copy

@@ -14,6 +14,7 @@ mod rank;
 mod rules;
 mod select;
 mod spread;
+mod topology;
 
 pub use brake::{Brake, Hold};
 pub use capacity::{CAPACITY, Needs};
@@ -22,5 +23,5 @@ pub use outcome::{Funnel, Outcome};
 pub use plugins::{Plugins, Profile};
 pub use policy::{Grouping, Policy, Weighted};
 pub use rank::{Rank, Ranker, Standing};
-pub use rules::{Context, Filter, Prioritizer, Rejection, Scorer};
+pub use rules::{Context, Filter, Prioritizer, Rejection, Scorer, Stage, Stopwatch};
 pub use select::schedule;

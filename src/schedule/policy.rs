@@ -6,7 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 
-use super::filters::{ClusterSelector, Predicates, Tolerations};
+use super::filters::{ClusterSelector, PREDICATE, Predicates, TAINT_TOLERATION, Tolerations};
 use super::prioritizers::{AddOn, BALANCE, SPREAD, STEADY};
 use super::spread::Spread;
 use super::{CAPACITY, Expressions, Filter, Needs, Plugins, Prioritizer, Profile};
@@ -90,10 +90,9 @@ impl Policy {
         Ok(policy)
     }
 
-    /// Every filter, in the order in which they apply, under the names that OCM's debug endpoint uses.
+    /// Every filter, in the order in which they apply.
     pub fn all_filters(&self) -> impl Iterator<Item = (&str, &dyn Filter)> {
-        let always: [(&str, &dyn Filter); 2] =
-            [("Predicate", &self.predicates), ("TaintToleration", &self.tolerations)];
+        let always: [(&str, &dyn Filter); 2] = [(PREDICATE, &self.predicates), (TAINT_TOLERATION, &self.tolerations)];
         always.into_iter().chain(self.filters.iter().map(|(name, filter)| (name.as_str(), &**filter)))
     }
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::{Context, Policy, Scorer};
+use super::{Context, Policy, Scorer, Stage};
 use crate::fleet::{Candidate, ClusterId, Clusters};
 use crate::model::Name;
 
@@ -67,21 +67,42 @@ impl Ranker {
         standing: Standing,
     ) -> Rank<&'a str> {
         let weighted = self.scores(context, candidate).zip(&policy.prioritizers).map(|(score, by)| score * by.weight);
-        Rank {
-            standing,
-            avoided: policy.tolerations.tolerance(context, candidate).avoided,
-            preference: if policy.fallback {
-                policy.predicates.first_match(context, candidate).unwrap_or(0)
-            } else {
-                0
-            },
-            total: Reverse(weighted.sum()),
-            name: &candidate.member.name,
-            id: candidate.id,
+        unscored(policy, context, candidate, standing).with_bonus(weighted.sum())
+    }
+
+    /// [`Ranker::rank`] for many clusters, one prioritizer at a time.
+    pub(super) fn rank_all<'a>(
+        &self,
+        policy: &Policy,
+        context: &Context<'a>,
+        clusters: &Clusters,
+        standing: impl Fn(ClusterId) -> Standing,
+    ) -> Vec<Rank<&'a str>> {
+        let candidates: Vec<_> = clusters.iter().filter_map(|id| context.fleet.candidate(id)).collect();
+        let mut ranks: Vec<_> =
+            candidates.iter().map(|&each| unscored(policy, context, each, standing(each.id))).collect();
+        for (scorer, by) in self.scorers.iter().zip(&policy.prioritizers) {
+            context.timed(Stage::Prioritizer, &by.name, || {
+                for (rank, &candidate) in ranks.iter_mut().zip(&candidates) {
+                    rank.total.0 += by.weight * scorer.score(context, candidate);
+                }
+            });
         }
+        ranks
     }
 
     pub(super) fn is_outdated_by(&self, id: ClusterId, passing: Option<Candidate<'_>>) -> bool {
         self.scorers.iter().any(|scorer| scorer.is_outdated_by(id, passing))
+    }
+}
+
+fn unscored<'a>(policy: &Policy, context: &Context<'_>, candidate: Candidate<'a>, standing: Standing) -> Rank<&'a str> {
+    Rank {
+        standing,
+        avoided: policy.tolerations.tolerance(context, candidate).avoided,
+        preference: if policy.fallback { policy.predicates.first_match(context, candidate).unwrap_or(0) } else { 0 },
+        total: Reverse(0),
+        name: &candidate.member.name,
+        id: candidate.id,
     }
 }

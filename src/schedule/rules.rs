@@ -20,6 +20,29 @@ pub struct Context<'a> {
     pub ledger: &'a Ledger,
     pub expressions: &'a Expressions,
     pub now: Timestamp,
+    pub stopwatch: Option<&'a dyn Stopwatch>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Stage {
+    Filter,
+    Prioritizer,
+}
+
+/// Times the rules, since the core has no clock.
+pub trait Stopwatch: Send + Sync {
+    /// Must call `work`, once.
+    fn time(&self, stage: Stage, rule: &str, work: &mut dyn FnMut());
+}
+
+impl Context<'_> {
+    pub(super) fn timed<T>(&self, stage: Stage, rule: &str, mut work: impl FnMut() -> T) -> T {
+        let mut result = None;
+        if let Some(stopwatch) = self.stopwatch {
+            stopwatch.time(stage, rule, &mut || result = Some(work()));
+        }
+        result.unwrap_or_else(work)
+    }
 }
 
 /// Rules clusters out. One is built for each generation of a Placement.

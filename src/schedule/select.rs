@@ -4,10 +4,13 @@ use std::cmp::Reverse;
 
 use jiff::Timestamp;
 
+use super::filters::{PREDICATE, TAINT_TOLERATION};
 use super::outcome::Cut;
-use super::{Brake, CAPACITY, Context, Filter, Funnel, Hold, Outcome, Policy, Rank, Ranker, Rejection, Standing};
+use super::{
+    Brake, CAPACITY, Context, Filter, Funnel, Hold, Outcome, Policy, Rank, Ranker, Rejection, Stage, Standing,
+};
 use crate::api::keys;
-use crate::fleet::{Candidate, Clusters, is_health_taint};
+use crate::fleet::{Candidate, ClusterId, Clusters, is_health_taint};
 use crate::model::Cause;
 
 /// Real selections settle in two rounds.
@@ -50,18 +53,18 @@ fn round(policy: &Policy, context: &Context<'_>, brake: &mut Brake) -> Outcome {
     let fleet = context.fleet;
     let scope = fleet.tenancy.scope(&context.placement.meta.key.namespace, &policy.sets);
     let candidates = scope.clusters(fleet);
-    let matched = policy.predicates.passing(context, &candidates);
+    let matched = context.timed(Stage::Filter, PREDICATE, || policy.predicates.passing(context, &candidates));
     let field = filter(policy, context, brake, &matched);
     let unreadable =
         if scope.sets().next().is_some() { context.selected & fleet.unreadable() } else { Clusters::new() };
 
     let ranker = policy.ranks().then(|| Ranker::new(policy, context, &field.passed));
-    let rank = |context: &Context<'_>, candidate| {
+    let rank = |context, clusters| {
         let ranker = ranker.as_ref().expect("only a policy that ranks asks");
-        ranker.rank(policy, context, candidate, standing(&field, context, brake, candidate))
+        ranker.rank_all(policy, context, clusters, |id| standing(&field, context, brake, id))
     };
     let eligible = &preferred(policy, context, &field.passed);
-    let ranks = || fleet.candidates(eligible).map(|candidate| rank(context, candidate)).collect::<Vec<_>>();
+    let ranks = || rank(context, eligible);
     let places = policy.wanted.map_or(usize::MAX, |wanted| wanted.saturating_sub(unreadable.len() as usize));
     let contested = (places as u64) < eligible.len();
     let picked = match &policy.spread {
@@ -72,14 +75,14 @@ fn round(policy: &Policy, context: &Context<'_>, brake: &mut Brake) -> Outcome {
 
     let selected = &picked | unreadable;
     let once_selected = Context { selected: &selected, ..*context };
-    let settled_ranks = || fleet.candidates(&picked).map(|candidate| rank(&once_selected, candidate));
+    let settled_ranks = || rank(&once_selected, &picked);
     let totals = policy.score_rate_limit.map(|_| {
-        let mut ranks: Vec<_> = settled_ranks().collect();
+        let mut ranks = settled_ranks();
         ranks.sort_unstable_by_key(|rank| (rank.total, rank.name));
         ranks.into_iter().map(|Rank { id, total: Reverse(total), .. }| (id, total)).collect()
     });
     let plainly_ranked = policy.wanted.is_some() && policy.spread.is_none() && field.replaceable.is_empty();
-    let last = plainly_ranked.then(|| settled_ranks().max()).flatten().map(Rank::into_owned);
+    let last = plainly_ranked.then(|| settled_ranks().into_iter().max()).flatten().map(Rank::into_owned);
     let short = selected.len() < policy.wanted.unwrap_or(0).max(1) as u64;
     let shortfall = short.then(|| Funnel {
         skewed: if picked.len() < places as u64 { eligible.len() - picked.len() } else { 0 },
@@ -116,9 +119,10 @@ fn filter(policy: &Policy, context: &Context<'_>, brake: &mut Brake, matched: &C
             endangered.insert(candidate.id);
         }
     }
-    field.passed = policy.tolerations.passing(context, matched) | &endangered;
-    for (_, filter) in &policy.filters {
-        field.passed = filter.passing(context, &field.passed);
+    field.passed =
+        context.timed(Stage::Filter, TAINT_TOLERATION, || policy.tolerations.passing(context, matched)) | &endangered;
+    for (name, filter) in &policy.filters {
+        field.passed = context.timed(Stage::Filter, name, || filter.passing(context, &field.passed));
     }
 
     let mut evicted = Clusters::new();
@@ -142,7 +146,7 @@ fn is_released(policy: &Policy, candidate: Candidate<'_>) -> bool {
     })
 }
 
-fn standing(field: &Field, context: &Context<'_>, brake: &Brake, Candidate { id, .. }: Candidate<'_>) -> Standing {
+fn standing(field: &Field, context: &Context<'_>, brake: &Brake, id: ClusterId) -> Standing {
     if field.held.is_empty() {
         Standing::Ordinary
     } else if field.replaceable.contains(id) {

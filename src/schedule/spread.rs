@@ -1,8 +1,9 @@
 //! `spec.spreadPolicy`: picks clusters one at a time, evening out the topology domains.
 
-use rustc_hash::FxHashMap;
+use itertools::Itertools;
 
-use super::{Context, Rank, Standing};
+use super::topology::Topology;
+use super::{Context, Rank};
 use crate::api::{SpreadConstraint, TopologyKeyType, WhenUnsatisfiable};
 use crate::fleet::{Clusters, Fact};
 use crate::model::{Cluster, Mistake, Name};
@@ -15,15 +16,15 @@ pub(super) struct Spread {
     weight: i64,
 }
 
-struct Level {
+pub(super) struct Level {
     key: Name,
     source: TopologyKeyType,
     /// Only on a `DoNotSchedule` level.
-    max_skew: Option<u32>,
+    pub max_skew: Option<u32>,
 }
 
 impl Level {
-    fn value<'a>(&self, cluster: &'a Cluster) -> Option<&'a Name> {
+    pub fn value<'a>(&self, cluster: &'a Cluster) -> Option<&'a Name> {
         match self.source {
             TopologyKeyType::Label => cluster.labels.get(&self.key),
             TopologyKeyType::Claim => cluster.claims.get(&self.key),
@@ -63,147 +64,18 @@ impl Spread {
     }
 
     pub fn pick(&self, context: &Context<'_>, ranks: Vec<Rank<&str>>, wanted: usize) -> Clusters {
-        let mut topology = Topology::new(self, context, ranks);
+        let mut topology = Topology::new(&self.levels, self.is_hard(), context, ranks);
         let mut picked = Clusters::new();
-        let mut heads = Vec::new();
+        let mut offers = Vec::new();
         while (picked.len() as usize) < wanted {
-            // Under a hard constraint each domain first gets back the places that it has. The limit is on additions,
-            // so neither it nor the pull of a new, empty domain takes a place away.
-            let refilling = topology.leaves.iter().any(|leaf| leaf.reserved > 0);
-            heads.clear();
-            for (at, leaf) in topology.leaves.iter().enumerate() {
-                let head = match refilling {
-                    true if leaf.reserved == 0 => None,
-                    _ if topology.is_open(leaf, refilling) => leaf.queue.len().checked_sub(1),
-                    _ if leaf.incumbents == 0 => None,
-                    _ => leaf.queue.iter().rposition(|rank| context.selected.contains(rank.id)),
-                };
-                heads.extend(head.map(|head| (at, head, topology.packed_score(leaf))));
-            }
-            let scores = || heads.iter().map(|&(.., score)| score);
-            let (Some(low), Some(high)) = (scores().min(), scores().max()) else { break };
-            let bonus =
-                |score: i64| if low == high { 0 } else { self.weight * (200 * (score - low) / (high - low) - 100) };
-            let best =
-                heads.iter().min_by_key(|&&(at, head, score)| topology.leaves[at].queue[head].with_bonus(bonus(score)));
-            let &(at, head, _) = best.expect("there is a score, so there is a head");
-            picked.insert(topology.take(context, at, head));
+            offers.clear();
+            offers.extend(topology.offers());
+            let scores = offers.iter().map(|offer| offer.score);
+            let Some((low, high)) = scores.minmax().into_option() else { break };
+            let rescaled = |score: i64| if low == high { 0 } else { 200 * (score - low) / (high - low) - 100 };
+            let best = offers.iter().min_by_key(|offer| offer.rank.with_bonus(self.weight * rescaled(offer.score)));
+            picked.insert(topology.take(best.expect("there is a score, so there is an offer")));
         }
         picked
-    }
-}
-
-/// The tree of domains, with the picks so far.
-struct Topology<'a> {
-    levels: &'a [Level],
-    domains: Vec<Domain>,
-    families: Vec<Family>,
-    leaves: Vec<Leaf<'a>>,
-}
-
-struct Domain {
-    picks: u32,
-    /// Its siblings and itself. Clusters that lack the level's key form a domain without any.
-    family: Option<usize>,
-}
-
-#[derive(Default)]
-struct Family {
-    domains: Vec<usize>,
-    fewest: u32,
-    most: u32,
-}
-
-/// The clusters that share a domain at every level.
-struct Leaf<'a> {
-    /// Its domain at each level.
-    path: Vec<usize>,
-    /// Not picked yet, the best last.
-    queue: Vec<Rank<&'a str>>,
-    /// How many in the queue the Placement has now.
-    incumbents: usize,
-    reserved: usize,
-}
-
-impl<'a> Topology<'a> {
-    fn new(spread: &'a Spread, context: &Context<'a>, ranks: Vec<Rank<&'a str>>) -> Self {
-        let mut topology =
-            Self { levels: &spread.levels, domains: Vec::new(), families: Vec::new(), leaves: Vec::new() };
-        let mut domain_of = FxHashMap::default();
-        let mut family_under = FxHashMap::default();
-        let mut leaf_of = FxHashMap::default();
-        let mut path = Vec::new();
-        for rank in ranks {
-            let cluster = context.fleet.candidate(rank.id).expect("a ranked cluster is live").cluster;
-            path.clear();
-            for level in &spread.levels {
-                let (parent, value) = (path.last().copied(), level.value(cluster));
-                path.push(*domain_of.entry((parent, value)).or_insert_with(|| {
-                    let family = value.map(|_| {
-                        let next = family_under.len();
-                        *family_under.entry(parent).or_insert(next)
-                    });
-                    topology.add_domain(family)
-                }));
-            }
-            let at = *leaf_of.entry(path.last().copied()).or_insert_with(|| {
-                topology.leaves.push(Leaf { path: path.clone(), queue: Vec::new(), incumbents: 0, reserved: 0 });
-                topology.leaves.len() - 1
-            });
-            let leaf = &mut topology.leaves[at];
-            if context.selected.contains(rank.id) {
-                leaf.incumbents += 1;
-                leaf.reserved += usize::from(spread.is_hard() && rank.standing != Standing::Replaceable);
-            }
-            leaf.queue.push(rank);
-        }
-        topology.leaves.iter_mut().for_each(|leaf| leaf.queue.sort_unstable_by(|a, b| b.cmp(a)));
-        topology
-    }
-
-    fn add_domain(&mut self, family: Option<usize>) -> usize {
-        let domain = self.domains.len();
-        self.domains.push(Domain { picks: 0, family });
-        if let Some(family) = family {
-            self.families.resize_with(self.families.len().max(family + 1), Family::default);
-            self.families[family].domains.push(domain);
-        }
-        domain
-    }
-
-    /// Whether the hard levels let a newcomer in. A place that is being refilled adds nothing to the skew.
-    fn is_open(&self, leaf: &Leaf<'_>, refilling: bool) -> bool {
-        self.levels.iter().zip(&leaf.path).all(|(level, &domain)| match (level.max_skew, &self.domains[domain]) {
-            (None, _) => true,
-            (Some(_), Domain { family: None, .. }) => false,
-            (Some(skew), Domain { picks, family: Some(family) }) => {
-                refilling || picks - self.families[*family].fewest < skew
-            }
-        })
-    }
-
-    fn packed_score(&self, leaf: &Leaf<'_>) -> i64 {
-        leaf.path.iter().map(|&domain| &self.domains[domain]).fold(0, |packed, domain| {
-            let uneven =
-                domain.family.map(|family| &self.families[family]).filter(|family| family.most > family.fewest);
-            packed << 6 | uneven.map_or(0, |of| i64::from(63 * (of.most - domain.picks) / (of.most - of.fewest)))
-        })
-    }
-
-    fn take(&mut self, context: &Context<'_>, leaf: usize, head: usize) -> u32 {
-        let leaf = &mut self.leaves[leaf];
-        let id = leaf.queue.remove(head).id;
-        leaf.incumbents -= usize::from(context.selected.contains(id));
-        leaf.reserved = leaf.reserved.saturating_sub(1);
-        for &domain in &leaf.path {
-            self.domains[domain].picks += 1;
-            if let Some(family) = self.domains[domain].family.map(|family| &mut self.families[family]) {
-                family.most = family.most.max(self.domains[domain].picks);
-                if family.domains.iter().all(|&sibling| self.domains[sibling].picks > family.fewest) {
-                    family.fewest += 1;
-                }
-            }
-        }
-        id
     }
 }

@@ -1,6 +1,6 @@
 //! The scheduler's metrics. The histograms have the names that OCM's dashboards read.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -10,6 +10,7 @@ use prometheus_client::registry::Registry;
 
 use crate::engine::{Lane, Summary};
 use crate::model::WriteError;
+use crate::schedule::{Stage, Stopwatch};
 
 type Reading = fn(&Summary) -> u64;
 
@@ -32,14 +33,22 @@ pub(super) struct Metrics {
     writes: Family<[(&'static str, &'static str); 2], Counter>,
     scheduling: Histogram,
     bind: Histogram,
+    plugins: Family<[(&'static str, String); 2], Histogram>,
     pub cel: Histogram,
 }
 
 impl Metrics {
     pub fn register(registry: &mut Registry) -> Self {
+        let ocm = registry.sub_registry_with_label(("name".into(), "placement_scheduling".into()));
+        let plugins = Family::new_with_constructor(seconds as fn() -> Histogram);
+        ocm.register(
+            "scheduling_plugin_duration_seconds",
+            "Time for one plugin to run for one Placement",
+            plugins.clone(),
+        );
         let mut histogram = |name: &str, help: &str| {
-            let histogram = Histogram::new(exponential_buckets(1e-6, 10.0, 10));
-            registry.register(format!("scheduling_{name}_duration_seconds"), help, histogram.clone());
+            let histogram = seconds();
+            ocm.register(format!("scheduling_{name}_duration_seconds"), help, histogram.clone());
             histogram
         };
         let metrics = Self {
@@ -48,6 +57,7 @@ impl Metrics {
             cel: histogram("cel_runtime", "Time to evaluate one CEL expression on the clusters that changed"),
             gauges: GAUGES.iter().map(|_| Gauge::default()).collect(),
             writes: Family::default(),
+            plugins,
         };
         for ((name, help, _), gauge) in GAUGES.iter().zip(&metrics.gauges) {
             registry.register(format!("placement_hub_{name}"), *help, gauge.clone());
@@ -83,4 +93,20 @@ impl Metrics {
         };
         self.writes.get_or_create(&[("target", target), ("result", result)]).inc();
     }
+}
+
+impl Stopwatch for Metrics {
+    fn time(&self, stage: Stage, rule: &str, work: &mut dyn FnMut()) {
+        let started = Instant::now();
+        work();
+        let plugin_type = if stage == Stage::Filter { "filter" } else { "prioritizer" };
+        // What follows the plugin's name is a tenant's choice, and so no fit label.
+        let plugin_name = rule.split(['/', ':']).next().unwrap_or(rule);
+        let labels = [("plugin_type", plugin_type.to_owned()), ("plugin_name", plugin_name.to_owned())];
+        self.plugins.get_or_create(&labels).observe(started.elapsed().as_secs_f64());
+    }
+}
+
+fn seconds() -> Histogram {
+    Histogram::new(exponential_buckets(1e-6, 10.0, 10))
 }

@@ -45,7 +45,9 @@ pub struct Scheduler {
 impl Scheduler {
     pub fn new(settings: Settings, registry: &mut Registry) -> (Self, Snapshots) {
         let (snapshots, requests) = Snapshots::channel();
-        (Self { engine: Engine::new(settings), requests, metrics: Metrics::register(registry) }, snapshots)
+        let metrics = Metrics::register(registry);
+        let engine = Engine::new(settings).with_stopwatch(Arc::new(metrics.clone()));
+        (Self { engine, requests, metrics }, snapshots)
     }
 
     /// Returns after `stop`, once no write is in flight.
