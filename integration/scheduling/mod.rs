@@ -1,1 +1,4 @@
 //! Decisions on a real API server.
+
+mod capacity;
+mod layers;
