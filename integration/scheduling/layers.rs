@@ -19,7 +19,8 @@ fn sources(path: &Path) -> Vec<PathBuf> {
 fn the_core_imports_only_downwards_and_has_no_io_or_clock() {
     let import = Regex::new(r"\bcrate::(\w+)").unwrap();
     let impure =
-        Regex::new(r"\b(kube|tonic|sqlx|tokio|std::(fs|net|thread))::|\b(Timestamp|Instant|SystemTime)::now").unwrap();
+        Regex::new(r"\b(kube|tonic|sqlx|tokio|std::(fs|thread|process))::|\b(Timestamp|Instant|SystemTime)::now")
+            .unwrap();
     for (height, module) in CORE.into_iter().enumerate() {
         let files = sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(module));
         for file in files.iter().filter(|file| !file.iter().any(|part| part == "tests" || part == "tests.rs")) {

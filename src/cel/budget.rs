@@ -33,6 +33,10 @@ impl Budget {
         Self(Cell::new(steps))
     }
 
+    pub fn left(&self) -> usize {
+        self.0.get()
+    }
+
     #[inline]
     pub fn spend(&self, steps: usize) -> Outcome<()> {
         let left = self.0.get().checked_sub(steps);

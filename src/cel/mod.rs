@@ -31,6 +31,7 @@ pub struct Program {
     source: Box<str>,
     root: node::Node,
     reads: Reads,
+    share: f64,
 }
 
 /// All that can change a program's result, the text of its error included, between two decoded clusters.
@@ -54,8 +55,15 @@ pub struct EvalError(String);
 
 impl Program {
     pub fn compile(source: &str) -> Result<Self, CompileError> {
-        let root = check::check(source).map_err(|fault| CompileError(fault.describe(source)))?;
-        Ok(Self { source: source.into(), reads: reads::of(&root), root })
+        let (root, pattern_steps) = check::check(source).map_err(|fault| CompileError(fault.describe(source)))?;
+        let shares = [(source.len(), budget::MAX_SOURCE_BYTES), (pattern_steps, budget::PATTERN_STEPS)];
+        let share = shares.into_iter().map(|(used, most)| used as f64 / most as f64).fold(0.0, f64::max);
+        Ok(Self { source: source.into(), reads: reads::of(&root), root, share })
+    }
+
+    /// How much of the limits on compiling it took, from 0 to 1.
+    pub fn share_of_limits(&self) -> f64 {
+        self.share
     }
 
     pub fn reads(&self) -> &Reads {

@@ -60,7 +60,7 @@ impl Engine {
             let holder = Holder::Placement(record.key.clone());
             return self.hold(&holder, &Clusters::new(), &Clusters::new(), None, Timestamp::MIN);
         };
-        let (holder, kept) = (Holder::Placement(record.key.clone()), record.observed.members() | &record.selected);
+        let (holder, kept) = (Holder::Placement(record.key.clone()), &record.published | &record.selected);
         // Between our decisions the amounts stand: larger requests must first be found to fit.
         let renewed = match (decided_at, record.decided()) {
             (None, Some(_)) => Clusters::new(),

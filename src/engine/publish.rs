@@ -183,8 +183,11 @@ impl Engine {
                 };
                 // Consumers compare whole entries, so a cluster keeps its reason, also when it changes slice.
                 let mut reasons = FxHashMap::default();
-                let sources = record.observed.0.iter().filter(|(_, slice)| !slice.members.is_disjoint(members));
-                for source in sources.map(|(other, _)| other).filter(|&other| other != name).chain([name]) {
+                let mut movers = members & &record.published;
+                record.observed.0.get(name).inspect(|own| movers -= &own.members);
+                let others = record.observed.0.iter().take_while(|_| !movers.is_empty());
+                let sources = others.filter(|(_, slice)| !slice.members.is_disjoint(&movers));
+                for source in sources.map(|(other, _)| other).chain([name]) {
                     let entries = record.slices.get(source).into_iter().flat_map(|slice| &slice.entries);
                     reasons.extend(entries.map(|entry| (&entry.cluster_name, &entry.reason)));
                 }

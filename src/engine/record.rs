@@ -24,6 +24,8 @@ pub(super) struct Record {
     pub slices: BTreeMap<SliceName, Arc<Decision>>,
     /// `slices`, as the planner sees them.
     pub observed: Layout,
+    /// The clusters in any of them.
+    pub published: Clusters,
     /// What Balance counts, and Steady prefers: our last decision if we have made one, or else what is published.
     pub selected: Clusters,
     /// There while this process schedules the Placement.

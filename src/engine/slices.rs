@@ -124,10 +124,15 @@ impl Engine {
             return;
         }
         let placement = record.placement.as_ref().map(|compiled| &*compiled.object);
-        match &slice {
-            Some(slice) => record.observed.0.insert(name.clone(), observe(slice, placement, &mut self.fleet)),
-            None => record.observed.0.remove(&name),
-        };
+        let mut gone = record.observed.0.remove(&name).map(|old| old.members).unwrap_or_default();
+        if let Some(new) = slice.as_ref().map(|slice| observe(slice, placement, &mut self.fleet)) {
+            gone -= &new.members;
+            record.published |= &new.members;
+            record.observed.0.insert(name.clone(), new);
+        }
+        if !gone.is_empty() {
+            record.published -= record.observed.0.values().fold(gone, |gone, other| gone - &other.members);
+        }
         if record.decided().is_none() {
             return self.follow_published(slot);
         }
@@ -159,7 +164,7 @@ impl Engine {
     }
 
     pub(super) fn follow_published(&mut self, slot: Slot) {
-        self.set_selected(slot, self.records[slot].observed.members());
+        self.set_selected(slot, self.records[slot].published.clone());
         self.rebook(slot, None);
     }
 

@@ -131,7 +131,7 @@ impl Engine {
     fn forget_unused_names(&mut self) {
         let mut in_use: roaring::RoaringBitmap = self.ledger.clusters().collect();
         for record in self.records.slots().map(|slot| &self.records[slot]) {
-            in_use |= record.observed.members() | &record.selected;
+            in_use |= &record.published | &record.selected;
             // A write that is under way may still name a cluster that is gone.
             let Some(duty) = &record.duty else { continue };
             if duty.progress.in_flight.is_some() || duty.progress.unresolved.is_some() {

@@ -11,8 +11,8 @@ use crate::model::Name;
 
 pub(super) struct Consumer {
     slices: BTreeMap<SliceName, Slice>,
-    /// The slices that it finds, by group index.
-    listed: FxHashMap<u32, BTreeSet<SliceName>>,
+    /// The slices that it finds, by group index and group name.
+    listed: FxHashMap<u32, BTreeMap<Name, BTreeSet<SliceName>>>,
     /// Every slice that a cluster has been in. Most plans move no cluster, and never build it.
     homes: Option<FxHashMap<ClusterId, Vec<SliceName>>>,
 }
@@ -32,25 +32,34 @@ impl Consumer {
 
     /// The name of a group that has this index.
     pub fn name_at(&self, index: u32) -> Option<&Name> {
-        Some(&self.slices[self.listed.get(&index)?.first()?].group.name)
+        self.listed.get(&index)?.keys().next()
     }
 
     pub fn is_alone_at_its_index(&self, name: &SliceName) -> bool {
-        let index = self.slices.get(name).and_then(|slice| self.listed.get(&slice.group.index));
-        index.is_some_and(|names| names.len() == 1 && names.contains(name))
+        self.slices.get(name).is_some_and(|slice| self.slices_at(slice.group.index).eq([name]))
     }
 
     /// Sets or removes a slice, and returns what it was.
     pub fn put(&mut self, name: &SliceName, slice: Option<Slice>) -> Option<Slice> {
         let old = self.slices.remove(name);
-        if let Some(index) = old.as_ref().map(|old| old.group.index)
-            && self.listed.get_mut(&index).is_some_and(|names| names.remove(name) && names.is_empty())
+        if let Some(Slice { group, .. }) = &old
+            && let Some(groups) = self.listed.get_mut(&group.index)
         {
-            self.listed.remove(&index);
+            if groups.get_mut(&group.name).is_some_and(|names| names.remove(name) && names.is_empty()) {
+                groups.remove(&group.name);
+            }
+            if groups.is_empty() {
+                self.listed.remove(&group.index);
+            }
         }
         if let Some(slice) = slice {
             if slice.marking != Marking::Missing {
-                self.listed.entry(slice.group.index).or_default().insert(name.clone());
+                self.listed
+                    .entry(slice.group.index)
+                    .or_default()
+                    .entry(slice.group.name.clone())
+                    .or_default()
+                    .insert(name.clone());
             }
             if let Some(homes) = &mut self.homes {
                 note_homes(homes, name, &slice);
@@ -75,7 +84,7 @@ impl Consumer {
             _ => Clusters::new(),
         };
         for index in exposed.into_iter().filter(|&index| !self.reads(index)) {
-            for other in self.listed.get(&index).into_iter().flatten().filter(|&other| other != name) {
+            for other in self.slices_at(index).filter(|&other| other != name) {
                 at_risk |= &self.slices[other].members;
             }
         }
@@ -90,13 +99,12 @@ impl Consumer {
         hidden
     }
 
+    fn slices_at(&self, index: u32) -> impl Iterator<Item = &SliceName> {
+        self.listed.get(&index).into_iter().flat_map(BTreeMap::values).flatten()
+    }
+
     fn reads(&self, index: u32) -> bool {
-        let name = self.name_at(index);
-        (index as usize) < self.listed.len()
-            && self
-                .listed
-                .get(&index)
-                .is_some_and(|all| all.iter().all(|each| Some(&self.slices[each].group.name) == name))
+        (index as usize) < self.listed.len() && self.listed.get(&index).is_some_and(|names| names.len() == 1)
     }
 
     fn is_visible(&self, name: &SliceName) -> bool {

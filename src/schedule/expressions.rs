@@ -21,6 +21,10 @@ pub struct Expression {
 }
 
 impl Expression {
+    pub fn share_of_limits(&self) -> f64 {
+        self.program.share_of_limits()
+    }
+
     /// A member without a cluster matches nothing.
     pub fn evaluate(&self, member: &Member) -> Result<bool, EvalError> {
         member.cluster.as_ref().map_or(Ok(false), |cluster| self.program.evaluate(&cluster.document, &member.scores))

@@ -20,7 +20,7 @@ pub struct Rank<N = Name> {
     pub id: ClusterId,
 }
 
-impl<'a> Rank<&'a str> {
+impl Rank<&str> {
     pub fn into_owned(self) -> Rank {
         let Self { standing, avoided, preference, total, name, id } = self;
         Rank { standing, avoided, preference, total, name: name.into(), id }

@@ -144,9 +144,7 @@ impl Leadership {
         if !grows {
             self.due = None;
             self.stood_by = engine.is_synced();
-        } else if !engine.is_synced() {
-            return false;
-        } else if self.stood_by && Instant::now() < *self.due.get_or_insert_with(|| Instant::now() + HANDOVER_PAUSE) {
+        } else if !engine.is_synced() || self.is_pausing() {
             return false;
         }
         if authority != engine.authority() {
@@ -154,6 +152,10 @@ impl Leadership {
             engine.set_authority(authority, Timestamp::now());
         }
         grows
+    }
+
+    fn is_pausing(&mut self) -> bool {
+        self.stood_by && Instant::now() < *self.due.get_or_insert_with(|| Instant::now() + HANDOVER_PAUSE)
     }
 }
 

@@ -17,10 +17,13 @@ use super::value::Value;
 const CLUSTER: &str = "managedCluster";
 
 /// The result may be of any type, as in OCM: one that is not a boolean only rules clusters out.
-pub fn check(source: &str) -> Outcome<Node> {
+/// Also gives the steps that its regular expressions took.
+pub fn check(source: &str) -> Outcome<(Node, usize)> {
     let syntax = parse(source)?;
     let (folding, patterns) = (Budget::new(folding_steps(source)), Budget::new(PATTERN_STEPS));
-    Checker { locals: Vec::new(), folding, patterns }.check(syntax).map(|typed| typed.node)
+    let mut checker = Checker { locals: Vec::new(), folding, patterns };
+    let node = checker.check(syntax)?.node;
+    Ok((node, PATTERN_STEPS - checker.patterns.left()))
 }
 
 struct Checker<'s> {

@@ -19,6 +19,7 @@ fn a_mistake_is_named_and_holds_the_selection_still() {
         (json!({"prioritizerPolicy": {"mode": "exact"}}), "did you mean Exact?"),
         (json!({"tolerations": [{"value": "x"}]}), "needs the operator Exists"),
         (json!({"tolerations": [{"operator": "Exists", "value": "x"}]}), "takes no value"),
+        (json!({"predicates": vec![cel(&format!("'{}' != ''", "x".repeat(40_000))); 3]}), "too much CEL"),
         (json!({"numberOfClusters": -1}), "cannot be negative"),
         (json!({"numberOfClusters": "three"}), "numberOfClusters"),
     ] {

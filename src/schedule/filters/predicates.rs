@@ -11,7 +11,7 @@ use crate::fleet::{Candidate, Clusters, Fact, Fleet};
 use crate::model::{Cluster, Mistake, Requirement, Selector};
 use crate::schedule::{Context, Expression, Expressions, Filter, Rejection};
 
-/// Far above real use, and low enough that compiling one Placement cannot stall the others.
+/// Together they also share the size limits of one, so that compiling a Placement cannot stall the others.
 const MOST_EXPRESSIONS: usize = 100;
 
 #[derive(Default)]
@@ -95,10 +95,10 @@ impl Predicates {
         if sources.count() > MOST_EXPRESSIONS {
             return Err(Mistake::new("spec.predicates", format!("more than {MOST_EXPRESSIONS} CEL expressions")));
         }
-        let mut compiled = Vec::new();
+        let (mut compiled, mut shares) = (Vec::new(), 0.0);
         for (index, predicate) in predicates.iter().enumerate() {
             let within = |mistake: Mistake| mistake.within(format!("spec.predicates[{index}].requiredClusterSelector"));
-            compiled.push(compile_one(&predicate.required_cluster_selector, known).map_err(within)?);
+            compiled.push(compile_one(&predicate.required_cluster_selector, known, &mut shares).map_err(within)?);
         }
         if compiled.is_empty() {
             compiled.push(Predicate::default());
@@ -127,10 +127,22 @@ impl Predicates {
     }
 }
 
-fn compile_one(selector: &api::ClusterSelector, known: &mut Expressions) -> Result<Predicate, Mistake> {
+fn compile_one(
+    selector: &api::ClusterSelector,
+    known: &mut Expressions,
+    shares: &mut f64,
+) -> Result<Predicate, Mistake> {
     let expressions = selector.cel_selector.cel_expressions.iter().enumerate().map(|(index, source)| {
         let field = || format!("celSelector.celExpressions[{index}]");
-        known.compile(source).map_err(|error| Mistake::new(field(), error.to_string()))
+        let expression = known.compile(source).map_err(|error| Mistake::new(field(), error.to_string()))?;
+        *shares += expression.share_of_limits();
+        if *shares > 1.0 {
+            return Err(Mistake::new(
+                field(),
+                "with those before it, this is too much CEL or too many regular expressions",
+            ));
+        }
+        Ok(expression)
     });
     Ok(Predicate {
         selector: ClusterSelector::compile(&selector.label_selector, &selector.claim_selector)?,

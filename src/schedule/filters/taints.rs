@@ -43,9 +43,7 @@ impl Tolerations {
             match self.0.iter().filter_map(|toleration| tolerated_until(toleration, taint)).max() {
                 Some(end) if end == Timestamp::MAX => {}
                 Some(end) if context.now < end => {
-                    if tolerance.expires.is_none_or(|(first, _)| end < first) {
-                        tolerance.expires = Some((end, taint));
-                    }
+                    tolerance.expires = tolerance.expires.into_iter().chain([(end, taint)]).min_by_key(|&(at, _)| at);
                 }
                 _ if taint.effect == TaintEffect::PreferNoSelect => tolerance.avoided = true,
                 _ if tolerance.barred_by.is_none_or(is_health_taint) => tolerance.barred_by = Some(taint),
