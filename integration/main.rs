@@ -2,6 +2,7 @@
 
 mod audit;
 mod folder;
+mod insight;
 mod kubernetes;
 mod operate;
 mod rig;

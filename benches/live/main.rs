@@ -6,6 +6,7 @@
 
 mod console;
 mod history;
+mod insight;
 mod kueue;
 mod race;
 #[path = "../../integration/rig/mod.rs"]
@@ -33,6 +34,8 @@ enum Benchmark {
     #[command(flatten)]
     History(history::Command),
     #[command(flatten)]
+    Insight(insight::Command),
+    #[command(flatten)]
     Console(console::Command),
     #[command(flatten)]
     Kueue(kueue::Command),
@@ -44,6 +47,7 @@ async fn main() {
         Some(Benchmark::Race(command)) => command.run().await,
         Some(Benchmark::Spokes(command)) => command.run().await,
         Some(Benchmark::History(command)) => command.run().await,
+        Some(Benchmark::Insight(command)) => command.run().await,
         Some(Benchmark::Console(command)) => command.run().await,
         Some(Benchmark::Kueue(command)) => command.run().await,
         // Each takes minutes, so a plain `cargo bench` runs none.

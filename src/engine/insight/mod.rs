@@ -12,8 +12,6 @@ mod rehearsal;
 mod scenario;
 mod sight;
 mod simulate;
-#[cfg(test)]
-mod tests;
 mod verdict;
 
 use std::sync::Arc;

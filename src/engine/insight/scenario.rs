@@ -11,7 +11,7 @@ use super::{Insight, InsightError, Result, Sight};
 use crate::api::keys;
 use crate::fleet::{ClusterId, Clusters};
 use crate::model::{
-    Cluster, HUB_NAME, Kind, Labels, Name, Object, Placement, Requirement, Selector, Taint, TaintEffect, Update,
+    Cluster, Document, HUB_NAME, Kind, Labels, Name, Object, Placement, Requirement, Selector, Taint, TaintEffect, Update,
     is_dns_subdomain, unknown,
 };
 
@@ -219,7 +219,7 @@ impl Insight {
         let mut document = json!(given.document);
         if let Some(live) = &live {
             document["metadata"]["uid"] = json!(live.meta.uid);
-            if given.document.at(&["status"]).is_none() {
+            if given.document.at(&["status"]).is_none_or(is_blank) {
                 document["status"] = json!(live.document.at(&["status"]));
             }
         }
@@ -261,5 +261,15 @@ impl Insight {
             }
         }
         self.engine.apply(&Update::Applied(Object::Placement(placement.into())), self.now);
+    }
+}
+
+/// Decoding fills in the maps that CEL always sees.
+fn is_blank(document: &Document) -> bool {
+    match document {
+        Document::Null => true,
+        Document::Map(fields) => fields.iter().all(|(_, field)| is_blank(field)),
+        Document::List(items) => items.is_empty(),
+        _ => false,
     }
 }

@@ -4,6 +4,7 @@ mod brake;
 mod capacity;
 mod hub;
 mod incremental;
+mod insight;
 mod mistakes;
 mod publishing;
 mod selection;
