@@ -155,8 +155,10 @@ async fn explanations(rig: &Rig) {
 async fn debug_endpoint(rig: &Rig) {
     let get = async |user, path| rig.debug(user, Method::GET, path, String::new()).await;
     let (status, reply) = get("reader", "shop/eu").await;
-    let eu = ["eu-1", "eu-2", "eu-3"];
-    let filtered = ["Predicate", "Predicate,TaintToleration"].map(|name| json!({"name": name, "filteredClusters": eu}));
+    let filtered = [
+        json!({"name": "Predicate", "filteredClusters": ["eu-1", "eu-2", "eu-3"]}),
+        json!({"name": "Predicate,TaintToleration", "filteredClusters": ["eu-3", "eu-1", "eu-2"]}),
+    ];
     assert_eq!((status, &reply["filteredPipelineResults"]), (200, &json!(filtered)));
     assert_eq!(reply["placement"]["metadata"], json!({"name": "eu", "namespace": "shop"}));
     let steady = json!({"name": "Steady", "weight": 1, "scores": {"eu-1": 100, "eu-2": 100, "eu-3": 100}});

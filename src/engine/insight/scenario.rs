@@ -11,8 +11,8 @@ use super::{Insight, InsightError, Result, Sight};
 use crate::api::keys;
 use crate::fleet::{ClusterId, Clusters};
 use crate::model::{
-    Cluster, Document, HUB_NAME, Kind, Labels, Name, Object, Placement, Requirement, Selector, Taint, TaintEffect, Update,
-    is_dns_subdomain, unknown,
+    Cluster, Document, HUB_NAME, Kind, Labels, Name, Object, Placement, Requirement, Selector, Taint, TaintEffect,
+    Update, is_dns_subdomain, unknown,
 };
 
 /// Far more than anyone types.
