@@ -39,7 +39,7 @@ enum Command {
 /// The whole program. Another crate can call this with plugins of its own.
 pub fn main(plugins: Plugins) -> ExitCode {
     let outcome = operate::parse(plugins).and_then(|(command, configured)| match command {
-        Command::Serve(command) => command.run(configured.plugins),
+        Command::Serve(command) => command.run(configured.plugins, configured.effective),
         Command::Plan(command) => command.run(configured.plugins),
         Command::Spokes(command) => command.run(configured.plugins),
         Command::Audit(command) => command.run(configured.plugins),

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context as _;
+use axum::routing::get;
 use clap::ArgAction;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::SignedDuration;
@@ -19,6 +20,7 @@ use super::logging::{self, LogOptions};
 use super::probes::{self, HttpListen, Vitals};
 use super::source::{Driver, Origin, Source};
 use super::{Context, Recording, RecordingOptions, Serving, ServingOptions};
+use crate::config::Configuration;
 use crate::engine::Settings;
 use crate::ports::Feed;
 use crate::schedule::Plugins;
@@ -37,7 +39,7 @@ pub struct Options {
     /// Where to keep certificates, the history's spool and the embedded database [default: .placement-hub]
     #[arg(long, env = "PLACEMENT_HUB_DATA_DIR", value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
-    /// Where to serve /healthz, /readyz and /metrics, or off
+    /// Where to serve /healthz, /readyz, /metrics and /configz, or off
     #[arg(long, env = "PLACEMENT_HUB_HTTP_LISTEN", default_value = "127.0.0.1:8080", value_name = "ADDRESS")]
     pub http_listen: HttpListen,
     /// How often Placements are rescheduled for changes in Balance alone
@@ -55,6 +57,9 @@ pub struct Options {
     pub serving: ServingOptions,
     #[command(flatten)]
     pub log: LogOptions,
+    /// What `/configz` shows.
+    #[arg(skip)]
+    pub configuration: Configuration,
 }
 
 fn period(text: &str) -> Result<SignedDuration, &'static str> {
@@ -160,7 +165,8 @@ impl Hub {
         let addresses =
             Started { grpc: serving.address, http: http.as_ref().map(|http| http.local_addr()).transpose()? };
         if let Some(listener) = http {
-            let serve = probes::serve(listener, probes::routes(vitals, std::mem::take(&mut context.metrics)));
+            let routes = probes::routes(vitals, std::mem::take(&mut context.metrics));
+            let serve = probes::serve(listener, routes.route("/configz", get(options.configuration.to_yaml())));
             context.tasks.spawn(context.stop.clone().run_until_cancelled_owned(serve));
         }
         let connections = Connections { updates, authority, publisher, journal: recording.journal.clone() };

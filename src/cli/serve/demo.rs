@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::Context;
 
+use crate::config::Configuration;
 use crate::folder::example;
 use crate::hub::{self, Options, Origin, Started};
 use crate::schedule::Plugins;
@@ -21,7 +22,8 @@ pub struct Demo {
 }
 
 impl Demo {
-    pub fn run(self, plugins: Plugins) -> anyhow::Result<()> {
+    pub fn run(mut self, plugins: Plugins, configuration: Configuration) -> anyhow::Result<()> {
+        self.options.configuration = configuration;
         let fleet = self.options.create_data_dir()?.join("fleet");
         example::write_to(&fleet).with_context(|| format!("cannot write the example to {}", fleet.display()))?;
         let origin = Origin::Manifests(vec![fleet.clone()]);

@@ -4,6 +4,7 @@ mod demo;
 
 use std::process::ExitCode;
 
+use crate::config::Configuration;
 use crate::hub::{self, Options, SourceOptions};
 use crate::schedule::Plugins;
 
@@ -24,10 +25,12 @@ pub struct Serve {
 }
 
 impl Command {
-    pub fn run(self, plugins: Plugins) -> anyhow::Result<ExitCode> {
+    pub fn run(self, plugins: Plugins, configuration: Configuration) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Demo(demo) => demo.run(plugins)?,
-            Self::Serve(serve) => hub::run(&serve.options, &serve.source.into(), plugins, |_| {})?,
+            Self::Demo(demo) => demo.run(plugins, configuration)?,
+            Self::Serve(serve) => {
+                hub::run(&Options { configuration, ..serve.options }, &serve.source.into(), plugins, |_| {})?
+            }
         }
         Ok(ExitCode::SUCCESS)
     }
