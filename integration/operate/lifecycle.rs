@@ -113,7 +113,7 @@ async fn the_server_accepts_every_variant_and_its_pods(api: &ApiServer) {
         let path = format!("{}?dryRun=All&fieldValidation=Strict&fieldManager=test&force=true", rig::path(&kind, &key));
         api.request(Method::PATCH, &path, "application/apply-patch+yaml", object).await
     };
-    let others = ["--platform=openshift", "--kueue", "--kueue-clusters", "--service-type=LoadBalancer"];
+    let others = ["--platform=openshift", "--service-type=LoadBalancer"];
     for object in [rendered(&[]), rendered(&others)].concat() {
         dry_run(&object).await.unwrap();
         // The namespace enforces `restricted`.
@@ -176,11 +176,11 @@ async fn openshift_is_detected_and_optional_parts_come_and_go(api: &ApiServer) {
     api.apply(object("Secret", "placement-hub/ours", json!({"stringData": {"url": "postgres://db.invalid/history"}})))
         .await;
 
-    let changes = ["runAsUser", "created ClusterRole placement-hub-kueue", "deleted StatefulSet"];
-    run(api, &["install", "--kueue", "--database-secret=ours"]).await.expect(0, &changes);
+    let changes = ["runAsUser", "deleted StatefulSet"];
+    run(api, &["install", "--database-secret=ours"]).await.expect(0, &changes);
     assert!(api.get("PersistentVolumeClaim", "placement-hub/placement-hub-history").await.is_some());
-    let changes = ["deleted ClusterRole placement-hub-kueue", "created StatefulSet"];
-    run(api, &["install", "--kueue=false", "--database-secret="]).await.expect(0, &changes);
+    let changes = ["created StatefulSet"];
+    run(api, &["install", "--database-secret="]).await.expect(0, &changes);
 }
 
 async fn uninstall_keeps_a_scheduler_and_the_data(api: &ApiServer) {

@@ -46,9 +46,9 @@ impl Configuration {
     }
 
     pub fn parse(text: &str) -> anyhow::Result<Self> {
-        // Without the excerpt of the file, which may hold the database's password.
-        let configuration: Self =
-            serde_saphyr::from_str(text).map_err(|error| anyhow!("{}", error.without_snippet()))?;
+        // `off` is a value of some flags, and an excerpt of the file might show the database's password.
+        let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+        let configuration: Self = serde_saphyr::from_str_with_options(text, options)?;
         let Self { api_version, kind, .. } = &configuration;
         ensure!(
             api_version == API_VERSION && kind == KIND,

@@ -11,11 +11,12 @@ use jiff::Timestamp;
 
 use super::{AMISS, Configured, Found, Patience, Whereabouts, say};
 use crate::api::keys;
+use crate::cli::insight::compare::listed;
+use crate::engine::Settings;
 use crate::engine::insight::{self, Insight, Regrouping, Sight};
-use crate::engine::{Engine, Settings};
 use crate::install::{Cluster, ClusterManager, Installation, Marks, Placements};
-use crate::kubernetes::{ApiPublisher, Inventory, Mode, read_leadership};
-use crate::model::{Direction, HUB_NAME, Key, Kind, Name, Object, Placement, Update};
+use crate::kubernetes::{ApiPublisher, Mode, read_leadership};
+use crate::model::{Direction, HUB_NAME, Key, Name, Object, Placement, Update};
 use crate::ports::Publisher;
 use crate::schedule::Plugins;
 
@@ -253,26 +254,13 @@ impl Returning<'_> {
 
 /// An engine that knows the hub as it is now. It takes `ours`, which `handback` has marked, for handed over.
 async fn insight(cluster: &Cluster, plugins: &Plugins, ours: Option<&Key>) -> anyhow::Result<Insight> {
-    let inventory = Inventory::open(cluster.connection.clone()).await?;
-    let (mut engine, now) = (Engine::new(Settings::new(plugins.clone())), Timestamp::now());
-    for kind in Kind::ALL {
-        let (sender, mut batches) = tokio::sync::mpsc::unbounded_channel();
-        let listed = tokio::select! {
-            never = inventory.follow(kind, |batch| _ = sender.send(batch)) => match never {},
-            batch = batches.recv() => batch.expect("the sender is alive"),
-        };
-        for update in listed.iter() {
-            match update {
-                Update::Lost(_) => bail!("cannot list the {}s", kind.name()),
-                Update::Applied(Object::Placement(placement)) if Some(&placement.meta.key) == ours => {
-                    let annotations = placement.annotations.iter().map(|(key, value)| (key.as_str(), value.clone()));
-                    let annotations = annotations.chain([(keys::SCHEDULER, HUB_NAME.into())]).collect();
-                    let placement = Placement { annotations, ..Placement::clone(placement) };
-                    engine.apply(&Update::Applied(Object::Placement(placement.into())), now);
-                }
-                update => engine.apply(update, now),
-            }
-        }
+    let (mut engine, now) =
+        (listed(cluster.connection.clone(), Settings::new(plugins.clone())).await?, Timestamp::now());
+    if let Some(placement) = ours.and_then(|key| engine.placement(key)).map(|view| view.placement().clone()) {
+        let annotations = placement.annotations.iter().map(|(key, value)| (key.as_str(), value.clone()));
+        let annotations = annotations.chain([(keys::SCHEDULER, HUB_NAME.into())]).collect();
+        let placement = Placement { annotations, ..Placement::clone(&placement) };
+        engine.apply(&Update::Applied(Object::Placement(placement.into())), now);
     }
     Ok(Insight::new(engine, now))
 }
