@@ -19,7 +19,7 @@ const RETRY: Duration = Duration::from_secs(1);
 /// How long a former leader gets to deliver its spool, which knows times and causes that a replay does not.
 const HANDOVER: Duration = Duration::from_secs(2);
 const SNAPSHOT_DELAY: Duration = Duration::from_secs(3);
-const QUIET: Duration = Duration::from_secs(30);
+const QUIET: Duration = Duration::from_secs(10);
 const RELEASE_EVERY: Duration = Duration::from_secs(2);
 /// Ends the wait on a connection that has silently died.
 const TRANSACTION_LIMIT: Duration = Duration::from_secs(120);
