@@ -52,7 +52,8 @@ impl Recording {
             authority: context.authority.clone(),
             stop: context.stop.clone(),
         };
-        let Recorder { journal, remarks, finished } = Recorder::start(settings, sources, &mut context.metrics)?;
+        let Recorder { journal, remarks, finished } =
+            Recorder::start(settings, sources, context.metrics.sub_registry_with_prefix("placement_hub"))?;
         context.tasks.spawn(finished);
         Ok(Self { journal, remarks, audit })
     }

@@ -67,20 +67,20 @@ impl Sight {
         let clusters = changes.iter().flat_map(|(_, change)| change.clusters().chain(change.cause.cluster())).collect();
         self.learn(session, placements.values().map(|row| &row.namespace).collect(), clusters).await?;
 
-        let mut earlier: FxHashMap<(PlacementId, Moment), BTreeSet<Name>> = FxHashMap::default();
         let mut visible = Vec::new();
         for (placement, mut change) in changes {
             let (namespace, at) = (&placement.namespace, Moment(change.id));
+            let mut staying: FxHashMap<Moment, BTreeSet<Name>> = FxHashMap::default();
             let mut seen_leaving = FxHashSet::default();
             for cluster in &change.removed {
                 let ends = self.bound(namespace, cluster).filter(|(since, _)| *since <= at).map(|(_, until)| until);
                 let seen = match ends.max() {
                     None => false,
-                    Some(until) if until > at => true,
-                    Some(until) => match earlier.entry((placement.id, until)) {
+                    Some(until) if until >= at => true,
+                    Some(until) => match staying.entry(until) {
                         Entry::Occupied(known) => known.get().contains(cluster),
                         Entry::Vacant(slot) => {
-                            slot.insert(session.selection(placement, until).await?).contains(cluster)
+                            slot.insert(session.staying(placement, until, at).await?).contains(cluster)
                         }
                     },
                 };

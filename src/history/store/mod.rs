@@ -33,7 +33,7 @@ type Result<T> = std::result::Result<T, StoreError>;
 pub enum StoreError {
     #[error("the history database failed: {0}")]
     Database(sqlx::Error),
-    #[error("the history database did not answer in time")]
+    #[error("the history database cannot be reached, or did not answer in time")]
     Timeout,
     #[error("the history database is from a newer release of placement-hub (schema {0}): upgrade, or use another")]
     Newer(i64),

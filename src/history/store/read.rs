@@ -154,14 +154,32 @@ impl Session {
         let (after, clusters) =
             checkpoint.map_or((placement.since.previous(), Names::default()), |it| (it.at, it.clusters));
         let mut clusters: BTreeSet<Name> = clusters.iter().map(Name::from).collect();
-        let sql = "SELECT added, removed FROM history_changes \
-             WHERE namespace = $1 AND name = $2 AND at > $3 AND at <= $4 AND placement = $5 ORDER BY at";
-        let range = args![placement.namespace, placement.name, after, at.min(placement.last_change), placement.id];
-        for (added, removed) in self.fetch::<(Names, Names)>(sql, range).await? {
+        for (added, removed) in self.moves(placement, after, at).await? {
             clusters.extend(added.iter().map(Name::from));
             removed.iter().for_each(|cluster| _ = clusters.remove(cluster));
         }
         Ok(clusters)
+    }
+
+    /// The clusters that were selected at `from`, and had not left before `until`.
+    pub(in crate::history) async fn staying(
+        &mut self,
+        placement: &PlacementRow,
+        from: Moment,
+        until: Moment,
+    ) -> Result<BTreeSet<Name>> {
+        let mut clusters = self.selection(placement, from).await?;
+        for (_, removed) in self.moves(placement, from, until.previous()).await? {
+            removed.iter().for_each(|cluster| _ = clusters.remove(cluster));
+        }
+        Ok(clusters)
+    }
+
+    /// What each change added and removed, oldest first.
+    async fn moves(&mut self, placement: &PlacementRow, after: Moment, to: Moment) -> Result<Vec<(Names, Names)>> {
+        let sql = "SELECT added, removed FROM history_changes \
+             WHERE namespace = $1 AND name = $2 AND at > $3 AND at <= $4 AND placement = $5 ORDER BY at";
+        self.fetch(sql, args![placement.namespace, placement.name, after, to, placement.id]).await
     }
 
     /// The last change up to `at` that moved the cluster, even if it is older than the retention.
