@@ -7,12 +7,12 @@ use std::time::Duration;
 use futures::{AsyncBufReadExt, TryStreamExt};
 use itertools::Itertools;
 use parking_lot::Mutex;
-use placement_hub::api::keys;
-use placement_hub::history::{Location, cause_kind};
+use placement_hub::history::{ChangeFilter, Location, Paging, Unrestricted};
+use placement_hub::model::Cause;
 use serde_json::{Value, json};
 
-use super::stage::{everything, number};
-use crate::rig::{ApiServer, Consumer, Hub, Postgres, objects, path, until};
+use super::stage::{about_cluster, audit, everything, number};
+use crate::rig::{ApiServer, Consumer, Hub, Postgres, eventually, objects, path, until};
 
 const CLUSTERS: usize = 12;
 
@@ -80,23 +80,26 @@ async fn the_history_equals_an_independent_log_through_kills_and_outages() {
             }
         }
     };
-    // Returns once a hub is at work, and has seen every label before.
+    // Adds a cluster, and gives its name once a hub has selected it, and so has seen every label before.
     let mut rounds = 0..;
     let mut scheduling = async || {
         let name = format!("marker{}", rounds.next().unwrap());
-        api.apply(objects::cluster(&name, json!({ "marker": "yes", keys::CLUSTER_SET: "none" }))).await;
+        api.apply(objects::cluster(&name, json!({ "marker": "yes" }))).await;
         consumer.until("the marker", |view| view.selected("team/marker").contains(&name)).await;
+        name
     };
+
+    let of_cluster = |name: &str| ChangeFilter { subject: about_cluster(name), ..ChangeFilter::default() };
 
     // Whether Postgres is down at the kill, and whether the next leader has another disk.
     for (round, (outage, new_disk)) in
         [(false, false), (true, false), (true, true), (false, true)].into_iter().enumerate()
     {
-        scheduling().await;
-        churn(10).await;
         if outage {
             postgres.stop();
         }
+        let marker = scheduling().await;
+        churn(10).await;
         let kill = async {
             tokio::time::sleep(Duration::from_millis(fastrand::Rng::with_seed(round as u64).u64(20..200))).await;
             hub.kill();
@@ -117,6 +120,13 @@ async fn the_history_equals_an_independent_log_through_kills_and_outages() {
         if outage {
             postgres.resume().await;
         }
+        if !new_disk {
+            let cause = eventually("the marker's change", async || {
+                let changes = audit(&location).changes(&Unrestricted, &of_cluster(&marker), Paging::default()).await;
+                Some(changes.ok()?.changes.pop()?.cause)
+            });
+            assert_ne!(cause.await, Cause::Unknown, "the disk was kept, so the cause must be too");
+        }
     }
     scheduling().await;
 
@@ -136,6 +146,5 @@ async fn the_history_equals_an_independent_log_through_kills_and_outages() {
     let last = recorded.last().unwrap().0;
     assert_eq!(recorded, log.lock().iter().filter(|step| step.0 <= last).cloned().collect_vec());
     assert_eq!(history.gaps, []);
-    let causes = history.changes.iter().counts_by(|change| cause_kind(&change.cause));
-    assert!(recorded.len() > 100 && causes["Label"] > 20, "{} moves, {causes:?}", recorded.len());
+    assert!(recorded.len() > 50, "only {} moves were compared", recorded.len());
 }

@@ -78,7 +78,8 @@ impl Store {
         let moves = session.take_unindexed(&mut head).await?;
         let clusters = moves.keys().collect_vec();
         for clusters in clusters.chunks(ROWS_PER_STATEMENT) {
-            let rest = "WHERE until = $1 AND cluster IN (SELECT value FROM jsonb_array_elements_text($2::jsonb))";
+            let rest =
+                "WHERE until = $1 AND cluster = ANY(ARRAY(SELECT value FROM jsonb_array_elements_text($2::jsonb)))";
             let open: Vec<PageRow> = session.select(rest, args![Moment::NEVER, clusters]).await?;
             let open: FxHashMap<&Name, &PageRow> = open.iter().map(|row| (&row.cluster, row)).collect();
             let mut rows = Vec::new();

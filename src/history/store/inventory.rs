@@ -17,14 +17,19 @@ pub(super) struct Placements {
 }
 
 impl Placements {
-    /// Loads these, and any other of their names that is not deleted.
+    /// Loads these, and for each name the latest that is not deleted.
     pub async fn load(&mut self, session: &mut Session, wanted: &FxHashSet<PlacementRef>) -> Result<()> {
         if !wanted.is_empty() {
             let wanted: Vec<_> = wanted.iter().map(|it| (&it.key.namespace, &it.key.name, &it.uid)).collect();
-            let rest = "WHERE t.id IN (SELECT p.id FROM jsonb_array_elements($1::jsonb) w CROSS JOIN history_placements p \
-                 WHERE p.namespace = w.value ->> 0 AND p.name = w.value ->> 1 \
-                 AND (p.deleted_at IS NULL OR p.uid = w.value ->> 2))";
-            self.keep(session.select(rest, args![wanted]).await?);
+            let lookup = |condition: &str| {
+                format!(
+                    "SELECT (SELECT max(id) FROM history_placements WHERE namespace = w.value ->> 0 \
+                     AND name = w.value ->> 1 AND {condition} GROUP BY name) FROM jsonb_array_elements($1::jsonb) w"
+                )
+            };
+            let (exact, living) = (lookup("uid = w.value ->> 2"), lookup("deleted_at IS NULL"));
+            let rest = format!("WHERE id = ANY(ARRAY({exact} UNION {living}))");
+            self.keep(session.select(&rest, args![wanted]).await?);
         }
         Ok(())
     }
@@ -178,7 +183,7 @@ impl Session {
 
     /// Every link that these clusters or namespaces have had.
     pub(in crate::history) async fn links(&mut self, kind: LinkKind, subjects: &[Name]) -> Result<Vec<LinkRow>> {
-        let rest = "WHERE kind = $1 AND subject IN (SELECT value FROM jsonb_array_elements_text($2::jsonb))";
+        let rest = "WHERE kind = $1 AND subject = ANY(ARRAY(SELECT value FROM jsonb_array_elements_text($2::jsonb)))";
         self.select(rest, args![kind, subjects]).await
     }
 }

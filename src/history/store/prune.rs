@@ -89,7 +89,7 @@ impl Session {
             }
             if !overtaken.is_empty() {
                 let sql = "DELETE FROM history_changes \
-                     WHERE at IN (SELECT CAST(value AS BIGINT) FROM jsonb_array_elements_text($1::jsonb))";
+                     WHERE at = ANY(ARRAY(SELECT CAST(value AS BIGINT) FROM jsonb_array_elements_text($1::jsonb)))";
                 self.run(sql, args![overtaken]).await?;
             }
             if last_portion {

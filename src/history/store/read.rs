@@ -32,9 +32,8 @@ impl Scope {
             Self::All => &mut conditions,
             // Only an equality lets an index give the rows in order.
             Self::Namespaces(only) if only.len() == 1 => conditions.and("namespace = ?", only.first()),
-            Self::Namespaces(namespaces) => {
-                conditions.and("namespace IN (SELECT value FROM jsonb_array_elements_text(?::jsonb))", Some(namespaces))
-            }
+            Self::Namespaces(namespaces) => conditions
+                .and("namespace = ANY(ARRAY(SELECT value FROM jsonb_array_elements_text(?::jsonb)))", Some(namespaces)),
             Self::One(key) => conditions.and("namespace = ?", Some(&key.namespace)).and("name = ?", Some(&key.name)),
         };
         conditions
@@ -91,7 +90,7 @@ impl Session {
                 last_candidate = ids.last().copied().filter(|_| ids.len() == limit);
                 conditions = scan.scope.conditions();
                 conditions.and("cause_kind = ?", scan.cause.as_ref());
-                let listed = "at IN (SELECT CAST(value AS BIGINT) FROM jsonb_array_elements_text(?::jsonb))";
+                let listed = "at = ANY(ARRAY(SELECT CAST(value AS BIGINT) FROM jsonb_array_elements_text(?::jsonb)))";
                 conditions.and(listed, Some(ids));
             }
         }
@@ -139,7 +138,7 @@ impl Session {
         &mut self,
         ids: &BTreeSet<PlacementId>,
     ) -> Result<Vec<PlacementRow>> {
-        let rest = "WHERE id IN (SELECT CAST(value AS BIGINT) FROM jsonb_array_elements_text($1::jsonb))";
+        let rest = "WHERE id = ANY(ARRAY(SELECT CAST(value AS BIGINT) FROM jsonb_array_elements_text($1::jsonb)))";
         self.select(rest, args![ids]).await
     }
 

@@ -72,13 +72,14 @@ impl Selections {
         let named = touched.iter().filter_map(|slice| Some(claimed_by(&slice.key, slice.content.as_ref()?))).collect();
         self.placements.load(session, &named).await?;
         let keys: FxHashSet<_> = touched.iter().map(|slice| (&slice.key.namespace, &slice.key.name)).collect();
-        let rest = "WHERE t.id IN (SELECT s.placement FROM jsonb_array_elements($1::jsonb) w CROSS JOIN history_slices s \
-             WHERE s.namespace = w.value ->> 0 AND s.name = w.value ->> 1)";
+        let rest = "WHERE id = ANY(ARRAY(SELECT (SELECT placement FROM history_slices \
+             WHERE namespace = w.value ->> 0 AND name = w.value ->> 1) FROM jsonb_array_elements($1::jsonb) w))";
         let former: Vec<super::PlacementRow> = session.select(rest, args![keys]).await?;
         let mut ids: FxHashSet<PlacementId> = former.iter().map(|row| row.id).collect();
         ids.extend(named.iter().flat_map(|placement| self.placements.named(&placement.key)).map(|row| row.id));
         self.placements.keep(former);
-        let rest = "WHERE placement IN (SELECT CAST(value AS BIGINT) FROM jsonb_array_elements_text($1::jsonb))";
+        let rest =
+            "WHERE placement = ANY(ARRAY(SELECT CAST(value AS BIGINT) FROM jsonb_array_elements_text($1::jsonb)))";
         for row in session.select::<SliceRow>(rest, args![ids]).await? {
             self.put(row);
         }

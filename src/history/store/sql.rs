@@ -1,6 +1,7 @@
 //! Runs statements. They are written for Postgres, and every value in them is a bound argument.
 //!
-//! A list travels as one JSON argument, so a statement is prepared once however many rows it carries.
+//! A list travels as one JSON argument, so a statement is prepared once however many rows it carries. It is
+//! matched with `= ANY(ARRAY(…))`, never joined: on stale statistics Postgres would make a join quadratic.
 
 use itertools::Itertools;
 use serde::Serialize;
@@ -14,7 +15,8 @@ use sqlx::{Any, AnyConnection, AssertSqlSafe, Row as _, Transaction, ValueRef};
 use super::Result;
 use crate::history::names::storable_text;
 
-const SQLITE_WORDS: [(&str, &str); 4] = [
+const SQLITE_WORDS: [(&str, &str); 5] = [
+    ("= ANY(ARRAY(", "IN (SELECT * FROM ("),
     ("jsonb_array_elements_text", "json_each"),
     ("jsonb_array_elements", "json_each"),
     ("::jsonb", ""),
