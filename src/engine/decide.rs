@@ -160,6 +160,8 @@ impl Engine {
             let was_idle = progress.plan.as_ref().is_some_and(|plan| plan.is_empty()) || duty.decided.is_none();
             progress.lane = if was_idle { lane } else { progress.lane.min(lane) };
             progress.plan = None;
+            // A status that keeps failing must not delay a failover.
+            progress.retry_at = None;
         }
         progress.notices.retain(|old| notices.iter().all(|new| new.reason != old.reason));
         progress.notices.extend(notices);

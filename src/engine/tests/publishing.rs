@@ -128,6 +128,19 @@ fn a_failover_goes_ahead_of_a_cold_start() {
 }
 
 #[test]
+fn a_status_that_is_refused_delays_no_failover() {
+    let mut hub = Hub::with_sites(40);
+    hub.place("p", json!({"numberOfClusters": 1}));
+    hub.patch(Kind::Placement, key("p"), json!({"spec": {"clusterSets": ["all"]}}));
+    hub.deliver(usize::MAX);
+    hub.engine.decide_here(hub.now);
+    let Some((ticket, Write::Status { .. })) = hub.next_write() else { panic!("only the status is outdated") };
+    hub.engine.written(ticket, Err(WriteError::Refused("denied".into())), hub.now);
+    hub.lose([0]);
+    assert_eq!(hub.sites("p"), [1]);
+}
+
+#[test]
 fn events_tell_of_moves_and_of_new_trouble_once() {
     let mut hub = Hub::with_sites(5);
     hub.place("p", json!({"numberOfClusters": 6}));
