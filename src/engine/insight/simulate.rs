@@ -158,8 +158,8 @@ impl Insight {
         for slot in self.duties() {
             let record = &self.engine.records[slot];
             let books = record.placement.as_ref().is_some_and(|compiled| compiled.requests.is_some());
-            if books && record.observed.members() != record.selected {
-                self.engine.records[slot].observed = self.engine.records[slot].layout().clone();
+            if books && record.published != record.selected {
+                self.engine.records[slot].published = self.engine.records[slot].selected.clone();
                 self.engine.rebook(slot, None);
             }
         }

@@ -91,13 +91,12 @@ fn each_rule_that_ocm_lacks_shows_in_both_directions() {
         assert!(reversion.why.contains(words), "{reversion:?}");
     }
 
-    // What is published is now OCM's.
-    hub.label(&site(5), json!({"zone": "c"}));
+    // What is published is now OCM's. A hard spread constraint takes no place away, so it makes no difference.
     hub.taint(&site(5), "drain", "NoSelect");
     let comparison = standby(&hub).compare(&Sight::EVERYTHING).unwrap();
     let kinds: Vec<_> = comparison.differences.iter().map(|it| (it.placement.name.as_str(), it.kind)).collect();
     let (stale, rules) = (Disagreement::Stale, Disagreement::Rules);
-    assert_eq!(kinds, [("braked", stale), ("semver", rules), ("spread", rules)]);
+    assert_eq!(kinds, [("braked", stale), ("semver", rules)]);
     let removal = &comparison.differences[0].moves[0];
     assert_eq!((removal.direction, &removal.clusters), (Direction::Removed, &sites(&[5])));
     let blind = standby(&hub).compare(&Sight { namespaces: Some(["other".into()].into()), every_cluster: true });
