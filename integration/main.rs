@@ -1,6 +1,7 @@
 //! The integration tests: one binary, on a real API server, etcd and Postgres.
 
 mod audit;
+mod console;
 mod folder;
 mod insight;
 mod kubernetes;

@@ -5,7 +5,7 @@
 //! | Layer | Modules | Rule |
 //! |---|---|---|
 //! | Wiring | [`cli`], [`hub`], [`install`], [`config`] | May use everything |
-//! | Adapters | [`kubernetes`], [`manifests`], [`folder`], [`scheduler`], [`history`], [`assignments`], [`access`], [`grpc`], [`client`] | Meet through [`ports`] |
+//! | Adapters | [`kubernetes`], [`manifests`], [`folder`], [`scheduler`], [`history`], [`assignments`], [`access`], [`grpc`], [`client`], [`console`] | Meet through [`ports`] |
 //! | Core | [`engine`], [`layout`], [`schedule`], [`fleet`], [`cel`], [`model`], [`api`] | No I/O, clock or thread |
 
 pub mod access;
@@ -15,6 +15,7 @@ pub mod cel;
 pub mod cli;
 pub mod client;
 pub mod config;
+pub mod console;
 pub mod engine;
 pub mod fleet;
 pub mod folder;

@@ -122,6 +122,8 @@ kind: Placement
 metadata:
   name: training
   namespace: ml
+  annotations:
+    placement-hub/requests: nvidia.com/gpu=8,cpu=64
 spec:
   numberOfClusters: 3
   predicates:

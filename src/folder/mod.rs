@@ -13,6 +13,7 @@ mod reload;
 mod store;
 #[cfg(test)]
 mod tests;
+pub mod weather;
 mod writes;
 
 use std::path::{Path, PathBuf};

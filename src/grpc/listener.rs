@@ -29,7 +29,7 @@ const LINGER: Duration = Duration::from_secs(3);
 const RESERVED_FILES: u64 = 256;
 
 /// The other end of a connection. Every request carries it as an extension.
-pub(super) struct Peer {
+pub struct Peer {
     pub address: IpAddr,
     pub certificate: Option<Arc<ClientCertificate>>,
     pub authenticated: AtomicBool,

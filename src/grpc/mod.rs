@@ -18,7 +18,7 @@ use tonic_health::ServingStatus;
 
 pub use gate::{Authentication, Gate, TOKEN_COOKIE};
 pub use limits::Limits;
-pub use listener::Listener;
+pub use listener::{Listener, Peer};
 
 use crate::access::{Caller, Refusal};
 

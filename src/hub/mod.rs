@@ -1,5 +1,6 @@
 //! Wires the adapters into a running hub.
 
+mod console;
 mod logging;
 mod probes;
 mod recording;
@@ -33,6 +34,8 @@ pub struct Context {
     pub data_dir_given: bool,
     /// `None` when the inventory is a folder.
     pub kubernetes: Option<kube::Client>,
+    /// Where the Leases are, on an API server.
+    pub lease_namespace: String,
     pub feed: Feed,
     pub decision_log: Arc<dyn DecisionLog>,
     pub authority: watch::Receiver<Authority>,

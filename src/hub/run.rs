@@ -86,6 +86,8 @@ impl Options {
 pub struct Started {
     pub grpc: SocketAddr,
     pub http: Option<SocketAddr>,
+    /// The console's address. For a folder, it signs in whoever opens it, so it must stay out of the log.
+    pub console: String,
 }
 
 /// Runs a hub until SIGTERM or SIGINT. It takes over the process's logging, and ends the process on a panic.
@@ -148,6 +150,10 @@ impl Hub {
             data_dir: options.create_data_dir()?.into(),
             data_dir_given: options.data_dir.is_some(),
             kubernetes,
+            lease_namespace: match origin {
+                Origin::Cluster(_, election) => election.lease_namespace.clone(),
+                Origin::Manifests(_) => String::new(),
+            },
             feed: Feed::default(),
             decision_log,
             authority: authority.clone(),
@@ -162,8 +168,11 @@ impl Hub {
         // Subscribed last, so that every other part has been sent whatever makes the hub ready.
         let vitals = Vitals::start(&mut context);
 
-        let addresses =
-            Started { grpc: serving.address, http: http.as_ref().map(|http| http.local_addr()).transpose()? };
+        let addresses = Started {
+            grpc: serving.address,
+            console: serving.console,
+            http: http.as_ref().map(|http| http.local_addr()).transpose()?,
+        };
         if let Some(listener) = http {
             let routes = probes::routes(vitals, std::mem::take(&mut context.metrics));
             let serve = probes::serve(listener, routes.route("/configz", get(options.configuration.to_yaml())));

@@ -22,7 +22,7 @@ const RELOAD: Duration = Duration::from_secs(5);
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Serving")]
 pub struct ServingOptions {
-    /// Where to serve gRPC, over TLS
+    /// Where to serve gRPC and the console, over TLS
     #[arg(long, env = "PLACEMENT_HUB_GRPC_LISTEN", default_value = "127.0.0.1:8443", value_name = "ADDRESS")]
     pub grpc_listen: SocketAddr,
     /// The certificate to serve with, and its chain [default: one that the hub makes]
@@ -56,13 +56,15 @@ pub struct ServingOptions {
 
 pub struct Serving {
     pub address: SocketAddr,
+    /// The link to the console.
+    pub console: String,
 }
 
 impl Serving {
     pub async fn start(options: &ServingOptions, recording: &Recording, context: &mut Context) -> anyhow::Result<Self> {
         let certificate = ServingCertificate::load(options.certificate_source(&context.data_dir)?)?;
         let listener = Listener::bind(options.grpc_listen, certificate.clone())?;
-        let serving = Self { address: listener.address()? };
+        let mut serving = Self { address: listener.address()?, console: String::new() };
         local::write(&context.data_dir.join(local::SERVER_FILE), &serving.local_url())?;
         let access = start_access(options, certificate, context)?;
 
@@ -78,13 +80,15 @@ impl Serving {
         let (health, report_health) = grpc::health(assignments.availability(), context.stop.clone()).await;
         context.tasks.spawn(report_health);
         let insights = grpc::insight::Insights::new(context.snapshots.clone());
+        let console = super::console::connect(&access, &assignments, &roster, &insights, recording, context)?;
+        serving.console = serving.local_url() + &console.entrance();
         let routes = health
             .add_service(grpc::assignments::service(assignments, roster))
             .add_service(grpc::audit::service(recording.audit.clone(), insights.clone()));
 
         let limits = Limits { requests_per_second: options.max_request_rate, streams: options.max_streams };
         let gate = Gate::new(access, limits, context.stop.clone(), &mut context.metrics);
-        let router = grpc::with_reflection(routes)?.into_axum_router();
+        let router = grpc::with_reflection(routes)?.into_axum_router().merge(console.router());
         let router = gate.guard(router.merge(grpc::insight::debug::routes(insights)));
         context.tasks.spawn(listener.serve(router, context.stop.clone()));
         Ok(serving)

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Context;
 
 use crate::config::Configuration;
-use crate::folder::example;
+use crate::folder::{example, weather};
 use crate::hub::{self, Options, Origin, Started};
 use crate::schedule::Plugins;
 
@@ -25,10 +25,14 @@ impl Demo {
     pub fn run(mut self, plugins: Plugins, configuration: Configuration) -> anyhow::Result<()> {
         self.options.configuration = configuration;
         let fleet = self.options.create_data_dir()?.join("fleet");
-        example::write_to(&fleet).with_context(|| format!("cannot write the example to {}", fleet.display()))?;
+        let written = example::write_to(&fleet).and_then(|()| weather::begin(&fleet));
+        written.with_context(|| format!("cannot write the example to {}", fleet.display()))?;
         let origin = Origin::Manifests(vec![fleet.clone()]);
-        // The hub is of use even if nobody reads this.
-        let greet = |started| _ = std::io::stdout().write_all(self.suggestions(&fleet, &started).as_bytes());
+        let greet = |started| {
+            tokio::spawn(weather::run(fleet.clone()));
+            // The hub is of use even if nobody reads this.
+            _ = std::io::stdout().write_all(self.suggestions(&fleet, &started).as_bytes());
+        };
         hub::run(&self.options, &origin, plugins, greet)
     }
 
@@ -40,9 +44,15 @@ impl Demo {
         let metrics =
             started.http.map(|address| format!("Metrics are at http://{address}/metrics. ")).unwrap_or_default();
         let (clusters, fleet) = (quoted(&fleet.join("clusters.yaml")), quoted(fleet));
+        let console = &started.console;
         format!(
             "
-The hub is serving the example fleet in {fleet}. In another terminal, from this folder:
+The hub is serving the example fleet in {fleet}, where a few spot clusters come and go by themselves.
+Watch it in the console. Your browser will warn that the hub made its own certificate:
+
+  {console}
+
+Or in another terminal, from this folder:
 
   # Every Placement, and the clusters that it selects
   {hub} plan -f {fleet}

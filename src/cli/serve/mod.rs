@@ -2,10 +2,11 @@
 
 mod demo;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use crate::config::Configuration;
-use crate::hub::{self, Options, SourceOptions};
+use crate::hub::{self, Options, SourceOptions, Started};
 use crate::schedule::Plugins;
 
 #[derive(clap::Subcommand)]
@@ -29,9 +30,14 @@ impl Command {
         match self {
             Self::Demo(demo) => demo.run(plugins, configuration)?,
             Self::Serve(serve) => {
-                hub::run(&Options { configuration, ..serve.options }, &serve.source.into(), plugins, |_| {})?
+                hub::run(&Options { configuration, ..serve.options }, &serve.source.into(), plugins, greet)?
             }
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// On standard output, apart from the log. The hub is of use even if nobody reads it.
+fn greet(started: Started) {
+    _ = writeln!(std::io::stdout(), "The console is at {}", started.console);
 }

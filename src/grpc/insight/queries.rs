@@ -106,7 +106,7 @@ impl Insights {
     }
 
     /// Of `namespaces` and those that have a Placement, the ones in which the caller may get every Placement.
-    async fn sight(&self, caller: &Caller, mut namespaces: BTreeSet<Name>) -> Result<Sight> {
+    pub async fn sight(&self, caller: &Caller, mut namespaces: BTreeSet<Name>) -> Result<Sight> {
         let every_cluster = caller.may_see_every_cluster().await?;
         if caller.may_get_placements(PlacementScope::Everywhere).await? {
             return Ok(Sight { namespaces: None, every_cluster });
