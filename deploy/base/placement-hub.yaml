@@ -49,7 +49,7 @@ rules:
   resources:
   - placementdecisions/status
   verbs:
-  - update
+  - patch
 - apiGroups:
   - cluster.open-cluster-management.io
   resources:

@@ -151,6 +151,9 @@ impl Options {
             ("kueueClusters", self.kueue_clusters.map(Value::from)),
         ];
         settings.extend(chosen.into_iter().filter_map(|(key, value)| Some((key.into(), value?))));
+        let is_on = |key| settings.get(key).is_some_and(|value| value == true);
+        let is_alone = (is_on("kueueClusters") || is_on("kueueDispatcher")) && !is_on("kueue");
+        ensure!(!is_alone, "--kueue-clusters and kueueDispatcher need --kueue");
         settings.entry("leaseNamespace".into()).or_insert(DEFAULT_LEASE_NAMESPACE.into());
 
         let mut names = vec![json!(format!("{HUB_NAME}.{namespace}.svc"))];

@@ -26,7 +26,7 @@ fn scheduling() -> Vec<Value> {
     vec![
         rule(GROUP, &Kind::ALL.map(Kind::plural), &["list", "watch"]),
         rule(GROUP, &["placementdecisions"], &["create", "patch", "delete"]),
-        rule(GROUP, &["placementdecisions/status"], &["update"]),
+        rule(GROUP, &["placementdecisions/status"], &["patch"]),
         rule(GROUP, &["placements/status"], &["patch"]),
         // OpenShift asks for this of whoever sets `blockOwnerDeletion`.
         rule(GROUP, &["placements/finalizers"], &["update"]),
