@@ -154,7 +154,7 @@ impl Fleet {
         let mut figures = Map::new();
         for question in questions.into_iter().chain(["state_of_placement", "state_of_cluster", "recorded_reason"]) {
             for role in ["admin", "tenant"] {
-                let mut times = Vec::new();
+                let (mut times, mut longest_page) = (Vec::new(), 0);
                 for _ in 0..samples.max(1) {
                     let key = &self.placements[self.random.usize(..self.placements.len())].0.key;
                     let cluster = &self.clusters[self.random.usize(..self.clusters.len())];
@@ -171,7 +171,8 @@ impl Fleet {
                     if question.starts_with("page") {
                         let cause = question.ends_with("cause").then(|| "SpecEdited".into());
                         let filter = ChangeFilter { subject, cause, since: None, until: at };
-                        audit.changes(viewer, &filter, Paging::default()).await.unwrap();
+                        let page = audit.changes(viewer, &filter, Paging::default()).await.unwrap();
+                        longest_page = longest_page.max(page.changes.len());
                     } else if question.starts_with("state") {
                         audit.selections(viewer, &subject, at).await.unwrap();
                     } else {
@@ -179,7 +180,12 @@ impl Fleet {
                     }
                     times.push(start.elapsed());
                 }
-                figures.entry(question).or_insert(json!({}))[role] = json!(p95(times));
+                let figure = figures.entry(question).or_insert(json!({}));
+                figure[role] = json!(p95(times));
+                // A small history cannot fill every page, which makes those look quicker.
+                if longest_page > 0 {
+                    figure[format!("{role}_longest_page")] = json!(longest_page);
+                }
             }
         }
         figures.into()

@@ -52,7 +52,9 @@ impl Audit {
                     (row.cluster.is_empty() || sight.sees(&row.namespace, &row.cluster, row.at))
                         && viewer.may_get_placements(&row.namespace, &row.name).await?
                 };
-                remarks.extend(visible.then(|| remark(row)));
+                if visible {
+                    remarks.push(remark(row));
+                }
             }
             if scan.before.is_none() || remarks.len() == size {
                 break;

@@ -9,6 +9,9 @@ use crate::history::moment::Moment;
 use crate::history::names::Names;
 use crate::model::{Key, Name};
 
+/// How many of a cluster's changes are tried at once against conditions that its index knows nothing of.
+const CANDIDATES: usize = 1000;
+
 /// Some Placements, by name.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Scope {
@@ -86,8 +89,10 @@ impl Session {
             (None, _) => {}
             (Some(cluster), Scope::One(_)) => _ = conditions.and(MOVES_CLUSTER, Some(cluster)),
             (Some(cluster), _) => {
-                let ids = self.changes_of_cluster(cluster, (scan.from, scan.to), scan.oldest_first, limit).await?;
-                last_candidate = ids.last().copied().filter(|_| ids.len() == limit);
+                let narrowed = scan.scope != Scope::All || scan.cause.is_some();
+                let wanted = if narrowed { limit.max(CANDIDATES) } else { limit };
+                let ids = self.changes_of_cluster(cluster, (scan.from, scan.to), scan.oldest_first, wanted).await?;
+                last_candidate = ids.last().copied().filter(|_| ids.len() == wanted);
                 conditions = scan.scope.conditions();
                 conditions.and("cause_kind = ?", scan.cause.as_ref());
                 let listed = "at = ANY(ARRAY(SELECT CAST(value AS BIGINT) FROM jsonb_array_elements_text(?::jsonb)))";
@@ -98,7 +103,7 @@ impl Session {
         let rest = format!("{} ORDER BY at {order} LIMIT ${}", conditions.clause(), conditions.args.len() + 1);
         conditions.args.push(limit.into());
         let rows: Vec<ChangeRow> = self.select(&rest, conditions.args).await?;
-        let last = last_candidate.or(rows.last().map(|row| row.at).filter(|_| rows.len() == limit));
+        let last = rows.last().map(|row| row.at).filter(|_| rows.len() == limit).or(last_candidate);
         Ok((rows, last))
     }
 
