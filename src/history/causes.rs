@@ -15,7 +15,7 @@ const INTENT_LIFETIME: SignedDuration = SignedDuration::from_hours(6);
 const REPAIR_LIFETIME: SignedDuration = SignedDuration::from_mins(2);
 
 /// Every value of [`cause_kind`].
-pub const CAUSE_KINDS: [&str; 24] = [
+pub const CAUSE_KINDS: [&str; 25] = [
     "PlacementCreated",
     "SpecEdited",
     "PlacementDeleted",
@@ -30,6 +30,7 @@ pub const CAUSE_KINDS: [&str; 24] = [
     "TolerationExpired",
     "Score",
     "ScoreExpired",
+    "ScoreRenewed",
     "SetChanged",
     "BindingAdded",
     "BindingRemoved",
