@@ -27,6 +27,9 @@ pub struct Options {
     /// How many assignments each of them has
     #[arg(long, default_value_t = 60)]
     assignments: usize,
+    /// How many times a change for one spoke is timed
+    #[arg(long, default_value_t = 300)]
+    rounds: usize,
     /// The clusters of the fleet on which GetAssignments is timed
     #[arg(long, default_value_t = 3_500)]
     clusters: usize,
@@ -46,7 +49,7 @@ impl Command {
     }
 }
 
-async fn crowd(&Options { spokes, assignments, .. }: &Options) -> Value {
+async fn crowd(&Options { spokes, assignments, rounds, .. }: &Options) -> Value {
     let everywhere = (0..assignments).map(|n| placement(&format!("app-{n}"), json!({})));
     let single = placement("single", objects::matching(json!({"single": "yes"})));
     let (api, mut hub) = start(spokes, everywhere.chain([single]).collect()).await;
@@ -76,7 +79,7 @@ async fn crowd(&Options { spokes, assignments, .. }: &Options) -> Value {
     let each = |hub: &Hub| ((resident_kib(hub) - before) / spokes as f64).round();
     let connected = each(&hub);
 
-    let one = one_spoke(&api, &mut arrivals).await;
+    let one = one_spoke(&api, &mut arrivals, rounds).await;
 
     let mut all = Vec::new();
     for round in 0..5 {
@@ -101,14 +104,17 @@ async fn crowd(&Options { spokes, assignments, .. }: &Options) -> Value {
 }
 
 /// Times the hub against a plain watch of the same event.
-async fn one_spoke(api: &ApiServer, arrivals: &mut Arrivals) -> Value {
-    let watch =
-        format!("{}?watch=true&fieldSelector=metadata.name=single-decision-1", path("PlacementDecision", "apps/"));
+async fn one_spoke(api: &ApiServer, arrivals: &mut Arrivals, rounds: usize) -> Value {
+    let watch = format!(
+        "{}?watch=true&resourceVersion=0&fieldSelector=metadata.name=single-decision-1",
+        path("PlacementDecision", "apps/")
+    );
     let events = api.client.request_stream(http::Request::get(watch).body(Vec::new()).unwrap()).await.unwrap();
     let mut events = std::pin::pin!(events.lines());
-    events.next().await.expect("a watch starts with the object").unwrap();
+    let first = events.next().await.expect("a watch starts with the object").unwrap();
+    assert!(first.contains("\"ADDED\""), "{first}");
     let (mut from_event, mut from_write) = (Vec::new(), Vec::new());
-    for round in 0..300 {
+    for round in 0..rounds {
         let asked = Instant::now();
         let label = api.label("cluster-0", json!({"single": if round % 2 == 0 { "yes" } else { "no" }}));
         let event = async { events.next().await.map(|_| asked.elapsed()).unwrap() };

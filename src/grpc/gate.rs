@@ -39,6 +39,7 @@ impl Gate {
     /// Open streams are ended after `stop`.
     pub fn new(access: Arc<Access>, limits: Limits, stop: CancellationToken, metrics: &mut Registry) -> Self {
         let gate = Self { access, limiter: Limiter::new(limits), refusals: Family::default(), stop };
+        let metrics = metrics.sub_registry_with_prefix("placement_hub");
         metrics.register("open_requests", "Requests and streams being answered", gate.limiter.open_in_all.clone());
         metrics.register("refused_requests", "Requests refused before they reached a service", gate.refusals.clone());
         gate
