@@ -71,3 +71,16 @@ async fn the_demo_prints_its_link_and_changes_by_itself() {
     page_with(&hub, "/clusters/aws-us-east-gpu", "nvidia.com/gpu=").await;
     page_with(&hub, "/history?cause=TaintAdded", "-spot got the taint unreachable").await;
 }
+
+#[tokio::test]
+async fn the_present_is_shown_while_the_database_is_silent() {
+    let (fleet, silent) = (example_fleet(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let database = format!("postgres://hub@{}/history", silent.local_addr().unwrap());
+    let hub = Hub::on_folder(fleet.path()).args(["--database-url", &database]).start().await;
+    let pages = tokio::join!(
+        page_with(&hub, "/", "ml/training"),
+        page_with(&hub, "/placements/shop/checkout", "Cut: selected above this line"),
+        page_with(&hub, "/clusters/edge-oslo", "platform/monitoring"),
+    );
+    assert!(<[String; 3]>::from(pages).iter().all(|page| page.contains("the history database")));
+}

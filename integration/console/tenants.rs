@@ -1,12 +1,16 @@
 //! On an API server: RBAC decides what each visitor sees.
 
 use placement_hub::api::keys;
+use placement_hub::client::{Target, Token, assignment_client};
+use placement_hub::grpc::proto::{AcknowledgeRequest, GetAssignmentsRequest};
 use serde_json::{Value, json};
 
 use super::browser::{Browser, ENTER, card};
 use super::incident::{HOSTILE, assert_inert};
 use super::web::{ask, get};
 use crate::rig::{ApiServer, Hub, Setup, User, objects};
+
+const AGENT: &str = "system:open-cluster-management:amber-0:agent";
 
 /// A namespace with a set, a Placement and `size` clusters of its own. All their names have `name` in them.
 fn tenant(name: &str, size: usize) -> Vec<Value> {
@@ -20,11 +24,24 @@ fn tenant(name: &str, size: usize) -> Vec<Value> {
     objects
 }
 
+async fn report_failure(hub: &Hub, token: &str) {
+    let token = Some(Token::Text(token.into()));
+    let target = Target { server: hub.url(), ca_file: Some(hub.ca_file()), token, ..Target::default() };
+    let mut client = assignment_client(target.connect().await.unwrap());
+    let revision = client.get_assignments(GetAssignmentsRequest::default()).await.unwrap().into_inner().revision;
+    client.acknowledge(AcknowledgeRequest { revision, error: HOSTILE.into(), ..Default::default() }).await.unwrap();
+}
+
 #[tokio::test]
 async fn one_tenant_cannot_see_another_and_labels_are_inert() {
     // Written to etcd, since the API server would refuse such labels.
     let stored = vec![objects::cluster("odd", json!({HOSTILE: HOSTILE, "region": HOSTILE}))];
-    let api = ApiServer::start_with(Setup { users: vec![User::new("alice", &[])], stored, ..Setup::default() }).await;
+    let api = ApiServer::start_with(Setup {
+        users: vec![User::new("alice", &[]), User::new(AGENT, &[AGENT.trim_end_matches(":agent")])],
+        stored,
+        ..Setup::default()
+    })
+    .await;
     api.apply_all([tenant("amber", 2), tenant("violet", 5)].concat()).await;
     // The other tenant uses Alice's clusters too, which must not show in their load.
     api.apply(objects::binding("violet", "amber")).await;
@@ -49,7 +66,9 @@ async fn one_tenant_cannot_see_another_and_labels_are_inert() {
     browser.sees("//main", "Active").await;
     browser.sees(&card("Latest changes"), "amber-app").await;
     browser.sees(&card("Latest changes"), "violet-app").await;
-    for path in ["/", "/clusters", "/clusters/odd", "/what-if"] {
+    report_failure(&hub, &api.token(AGENT)).await;
+    browser.sees(&format!("{}//tr[contains(., 'amber-0')]", card("Spokes behind")), "Failing").await;
+    for path in ["/", "/clusters", "/clusters/odd", "/clusters/amber-0", "/what-if"] {
         assert_inert(&browser, &format!("{}{path}", hub.url())).await;
     }
     browser.click("//button[.='Sign out']").await;
@@ -105,6 +124,9 @@ async fn one_tenant_cannot_see_another_and_labels_are_inert() {
         };
         assert_eq!((theirs.status(), start(theirs.body())), (nobodys.status(), start(nobodys.body())), "{path}");
     }
+    // Knowing of a cluster through a binding is not the right to get it.
+    let bound = get(&hub, &alice, "/clusters/amber-0").await.into_body();
+    assert!(bound.contains("amber/amber-app") && !bound.contains("Failing") && !bound.contains("allocatable"));
     let grab = objects::binding("amber", "violet").to_string();
     let refused =
         ask(&hub, "/what-if", &[("authorization", &format!("Bearer {alice}"))], Some(&[("manifest", &grab)])).await;

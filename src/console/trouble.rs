@@ -51,7 +51,7 @@ impl Trouble {
             }
             Self::Refused(Refusal::Exhausted(cause)) => ("Over a limit", cause, "Wait a moment, or ask for less."),
             Self::Refused(Refusal::Unavailable(cause)) => {
-                ("Not available yet", cause, "Try again in a moment. If this lasts, read the hub's log.")
+                ("Not available", cause, "Try again in a moment. If this lasts, read the hub's log.")
             }
             Self::Missing(cause) => ("Not found", cause, "Check the name, or search for it in the lists."),
             Self::Invalid(cause) => ("Not understood", cause, "Correct that, and try again."),

@@ -25,6 +25,8 @@ async fn content(visit: &Visit, name: &str) -> Result<Markup, Trouble> {
     let missing = || Trouble::Missing(format!("there is no cluster {name} that you may see"));
     let candidate = present.cluster(visit, name).await?.ok_or_else(missing)?;
     let (cluster, in_full) = (candidate.cluster, visit.caller.may_see_cluster(name).await?);
+    let (timeline, acknowledgement) =
+        tokio::join!(timelines::of_cluster(visit, name), spokes::acknowledgement(visit, name));
     Ok(html! {
         .heading {
             h1 { a href="/clusters" { "Fleet / " } (name) }
@@ -34,19 +36,21 @@ async fn content(visit: &Visit, name: &str) -> Result<Markup, Trouble> {
                 a.button href=(Link::to("/what-if").with("lose", name)) { "What if it is lost?" }
             }
         }
-        @for taint in &cluster.taints {
-            (notice(if is_health_taint(taint) { Tone::Bad } else { Tone::Warn }, "Taint", html! {
-                code { (taint.key) @if !taint.value.is_empty() { "=" (taint.value) } ":" (format!("{:?}", taint.effect)) }
-                @if let Some(at) = taint.time_added { span.soft { " added " (ago(at, visit.now)) } }
-            }))
+        .notices {
+            @for taint in &cluster.taints {
+                (notice(if is_health_taint(taint) { Tone::Bad } else { Tone::Warn }, "Taint", html! {
+                    code { (taint.key) @if !taint.value.is_empty() { "=" (taint.value) } ":" (format!("{:?}", taint.effect)) }
+                    @if let Some(at) = taint.time_added { span.soft { " added " (ago(at, visit.now)) } }
+                }))
+            }
         }
         .columns {
             .stack {
                 (spokes::assignments(visit, &present, name).await)
-                (timelines::of_cluster(visit, name).await)
+                (timeline)
             }
             .stack {
-                (spokes::acknowledgement(visit, name).await)
+                (acknowledgement)
                 @if in_full { (card("Capacity", "Booked, of what is allocatable", capacity(visit, &present, candidate))) }
                 (card("Labels and claims", "", html! {
                     dl.facts.body {

@@ -14,7 +14,8 @@ use crate::console::trouble::Trouble;
 use crate::console::visit::Visit;
 use crate::console::widgets::{Tone, ago, brief, clock, empty, moved, notice, placement_link, table};
 use crate::history::{
-    AuditError, CAUSE_KINDS, Change, ChangeFilter, Gap, LARGEST_PAGE, Paging, Subject, cause_kind, parse_time,
+    AuditError, CAUSE_KINDS, Change, ChangeFilter, ChangePage, Gap, LARGEST_PAGE, Paging, Subject, cause_kind,
+    parse_time,
 };
 use crate::model::{Direction, Name};
 use crate::text;
@@ -59,6 +60,12 @@ pub async fn page(visit: Visit) -> Response {
     };
     let status = listing.err().map(|trouble| trouble.status()).unwrap_or_default();
     (status, visit.show("History", Ok(content))).into_response()
+}
+
+/// For a part of a page, the rest of which is worth showing while the database is down.
+pub async fn briefly<T>(part: impl Future<Output = Result<T, Trouble>>) -> Result<T, Trouble> {
+    let answer = tokio::time::timeout(std::time::Duration::from_secs(5), part).await;
+    answer.unwrap_or_else(|_| Err(Trouble::unavailable("the history database did not answer in time")))
 }
 
 pub fn time(visit: &Visit, text: &str) -> Result<Timestamp, Trouble> {
@@ -177,8 +184,8 @@ fn moves(changes: &[&Change], most: usize) -> Markup {
 }
 
 /// The latest events, for a narrow column. One event can move many Placements, each in several writes.
-pub fn feed(visit: &Visit, changes: &[Change]) -> Markup {
-    const EVENTS: usize = 7;
+pub fn feed(visit: &Visit, ChangePage { changes, next, .. }: &ChangePage) -> Markup {
+    const EVENTS: usize = 5;
     const PLACEMENTS: usize = 4;
     const ONE_EVENT: SignedDuration = SignedDuration::from_secs(5);
     let mut events: Vec<Vec<&Change>> = Vec::new();
@@ -189,6 +196,8 @@ pub fn feed(visit: &Visit, changes: &[Change]) -> Markup {
             None => events.push(vec![change]),
         }
     }
+    let unread = changes.last().filter(|_| next.is_some());
+    let may_go_on = |first: &Change| unread.is_some_and(|oldest| first.at.duration_since(oldest.at) < ONE_EVENT);
     html! {
         @if changes.is_empty() { (empty("Nothing has changed yet", "Changes appear here as they happen.")) }
         ul.feed { @for event in events.iter().take(EVENTS) {
@@ -199,7 +208,7 @@ pub fn feed(visit: &Visit, changes: &[Change]) -> Markup {
                     @let own = event.iter().copied().filter(|change| change.placement.key == *key).collect_vec();
                     .chips { a href=(Link::moment(key, own[0].at)) { (key) } (moves(&own, 1)) }
                 }
-                @if keys.len() > PLACEMENTS {
+                @if keys.len() > PLACEMENTS || may_go_on(event[event.len() - 1]) {
                     div { a.soft href=(Link::to("/history").with("cause", cause_kind(&event[0].cause)).with("until", event[0].at)) { "More Placements…" } }
                 }
             }

@@ -29,7 +29,8 @@ pub async fn page(visit: Visit) -> Response {
 
 async fn content(visit: &Visit) -> Result<Markup, Trouble> {
     let present = Present::of(visit).await?;
-    let (lead, past, spokes) = tokio::join!((visit.console.lead)(), past(visit), spokes::behind(visit));
+    let (lead, past, spokes) =
+        tokio::join!((visit.console.lead)(), history::briefly(past(visit)), spokes::behind(visit));
     let (chart, recent) = past.unwrap_or_else(|trouble| (trouble.inline(), html! {}));
     let shadow = lead.as_ref().is_some_and(|lead| lead.mode == Mode::Shadow);
 
@@ -124,7 +125,7 @@ async fn past(visit: &Visit) -> Result<(Markup, Markup), Trouble> {
     let chart = html! { .body { (activity::chart(period, &buckets.collect_vec())) } };
     Ok((
         card("Changes over time", period.tabs(&visit.here), chart),
-        card("Latest changes", html! { a href="/history" { "History" } }, history::feed(visit, &recent.changes)),
+        card("Latest changes", html! { a href="/history" { "History" } }, history::feed(visit, &recent)),
     ))
 }
 

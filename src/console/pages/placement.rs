@@ -60,13 +60,15 @@ async fn content(visit: &Visit, key: &Key) -> Result<Markup, Trouble> {
                 a.button href=(Link::to("/what-if").with("edit", key)) { "Try an edit" }
             }
         }
-        @if let Some(condition) = condition.filter(|_| standing != Standing::Satisfied) {
-            (notice(standing.tone(), standing.name(), &condition.message))
-        }
-        @if let Some(error) = &explanation.cel_error { (notice(Tone::Warn, "CEL error", error)) }
-        @if let Some(expansion) = placement.expansion() { (notice(Tone::Info, "Expansion requested", expansion.message())) }
-        @if let Some(drift) = &explanation.drift {
-            (notice(Tone::Plain, "A fresh run would differ", html! { (drift.why) (super::what_if::movements(&drift.moves)) }))
+        .notices {
+            @if let Some(condition) = condition.filter(|_| standing != Standing::Satisfied) {
+                (notice(standing.tone(), standing.name(), &condition.message))
+            }
+            @if let Some(error) = &explanation.cel_error { (notice(Tone::Warn, "CEL error", error)) }
+            @if let Some(expansion) = placement.expansion() { (notice(Tone::Info, "Expansion requested", expansion.message())) }
+            @if let Some(drift) = &explanation.drift {
+                (notice(Tone::Plain, "A fresh run would differ", html! { (drift.why) (super::what_if::movements(&drift.moves)) }))
+            }
         }
         .columns {
             .stack {

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use maud::{Markup, html};
 
 use crate::assignments::{Assignment, Filter, Progress, Spoke, Spokes};
+use crate::console::link::Link;
 use crate::console::present::Present;
 use crate::console::trouble::Trouble;
 use crate::console::visit::Visit;
@@ -27,7 +28,7 @@ pub async fn assignments(visit: &Visit, present: &Present, cluster: &str) -> Mar
                 td { (placement_link(&placement.key)) }
                 td { (group.index) " " (group.name) }
                 td.soft { (reason) }
-                td.number { a href=(crate::console::link::Link::placement(&placement.key).with("cluster", cluster)) { "Why?" } }
+                td.number { a href=(Link::placement(&placement.key).with("cluster", cluster)) { "Why?" } }
             }
         }
     };

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::history::gaps;
+use super::history::{briefly, gaps};
 use crate::console::charts::timeline::{self, Lane, Moment, Stay};
 use crate::console::charts::{Period, legend};
 use crate::console::link::Link;
@@ -28,13 +28,13 @@ pub fn subject(key: &Key) -> Subject {
 
 /// A lane for each cluster. `cursor` is the moment that the page shows.
 pub async fn of_placement(visit: &Visit, key: &Key, cursor: Option<Timestamp>) -> Markup {
-    draw(visit, subject(key), cursor).await.unwrap_or_else(|trouble| trouble.inline())
+    briefly(draw(visit, subject(key), cursor)).await.unwrap_or_else(|trouble| trouble.inline())
 }
 
 /// A lane for each Placement.
 pub async fn of_cluster(visit: &Visit, name: &str) -> Markup {
     let subject = Subject { cluster: Some(name.into()), ..Subject::default() };
-    draw(visit, subject, None).await.unwrap_or_else(|trouble| trouble.inline())
+    briefly(draw(visit, subject, None)).await.unwrap_or_else(|trouble| trouble.inline())
 }
 
 /// A Placement, and a cluster that it has held.

@@ -22,7 +22,7 @@ use crate::model::Direction;
 
 /// An address of this length passes through servers and chat programs.
 const LONGEST_LINK: usize = 8_000;
-const FEW: usize = 4;
+const FEW: usize = 3;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
