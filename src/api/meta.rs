@@ -54,7 +54,7 @@ pub struct OwnerReference {
 #[serde(rename_all = "camelCase", default)]
 pub struct ManagedFields {
     pub manager: Name,
-    pub subresource: Name,
+    
     pub time: Option<Timestamp>,
     #[serde(rename = "fieldsV1")]
     pub fields: OwnedParts,
@@ -65,6 +65,14 @@ pub struct ManagedFields {
 pub struct OwnedParts {
     #[serde(rename = "f:spec")]
     pub spec: Option<serde::de::IgnoredAny>,
+    #[serde(rename = "f:status", default)]
+    pub status: OwnedStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub struct OwnedStatus {
+    #[serde(rename = "f:decisions")]
+    pub decisions: Option<serde::de::IgnoredAny>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

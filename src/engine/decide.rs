@@ -107,6 +107,10 @@ impl Engine {
         let record = &self.records[slot];
         let context = self.context(record, now)?;
         let policy = self.usable_policy(record)?;
+let routine = causes.iter().all(|cause| matches!(**cause, Cause::Startup | Cause::Resync));
+if record.decided().is_none() && record.slices.is_empty() && context.placement.status.conditions.is_empty() {
+causes = vec![Cause::PlacementCreated { manager: context.placement.spec_manager.clone() }.into()];
+}
         let outcome = match policy {
             Ok(policy) => schedule(policy, &context, &mut brake),
             Err(_) => Outcome::holding_still(self.still_bound(record)),
@@ -132,7 +136,6 @@ impl Engine {
         let notices = status::notices(context.placement, record.decided(), &decided, &intent.moves);
         // A first layout in a new leader's first pass is backlog, and stays so until it is begun: until then no
         // workload depends on it. Anything else that moves a cluster is someone's failover or request.
-        let routine = causes.iter().all(|cause| matches!(**cause, Cause::Startup | Cause::Resync));
         let queued = record.duty.as_ref().is_some_and(|duty| duty.progress.lane == Lane::Backlog);
         let backlog = if record.observed.0.is_empty() { routine || queued } else { routine && intent.moves.is_empty() };
         self.brake = brake;
