@@ -30,7 +30,9 @@ async fn each_bad_start_gets_one_message_that_names_the_cause() {
     assert_refuses(through(api.kubeconfig_with_token(&api.token("stranger"))), &["cannot list", "stranger"]).await;
     assert_refuses(Hub::with_kubeconfig(Path::new("absent.yaml")), &["kubeconfig absent.yaml"]).await;
     assert_refuses(Hub::on(&api).args(["--context", "other"]), &["context", "other"]).await;
-    assert_refuses(Hub::on(&api).args(["--lease-namespace", "typo"]), &["namespace typo does not exist"]).await;
+    assert_refuses(Hub::on(&api).args(["--lease-namespace", "typo"]), &["cannot use the Leases", "typo"]).await;
+    let as_admin = Hub::with_kubeconfig(&api.kubeconfig);
+    assert_refuses(as_admin.args(["--lease-namespace", "typo"]), &["namespace typo does not exist"]).await;
     assert_refuses(Hub::on(&api).args(["--resync-period", "10"]), &["--resync-period", "such as 10m"]).await;
     assert_refuses(Hub::on(&api).arg("--data-dir").arg(api.kubeconfig.join("data")), &["--data-dir"]).await;
 

@@ -54,7 +54,7 @@ fn pod_of(workload: &Value, name: &str) -> Value {
 /// One story, since an API server takes long to start.
 #[tokio::test]
 async fn from_install_to_uninstall() {
-    let api = ApiServer::start_with(Setup { without_crds: true, ..Setup::default() }).await;
+    let api = ApiServer::start_with(Setup { without_crds: true, without_account: true, ..Setup::default() }).await;
     install_refuses_what_it_does_not_own(&api).await;
     install_waits_for_the_rollout(&api).await;
     a_second_run_writes_nothing(&api).await;

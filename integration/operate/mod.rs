@@ -2,6 +2,7 @@
 
 mod configuration;
 mod lifecycle;
+mod reaching;
 mod rendering;
 mod switching;
 

@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use parking_lot::Mutex;
+use placement_hub::install::Options;
 use placement_hub::kubernetes::{self, ClientOptions};
 use placement_hub::model::Kind;
+use placement_hub::schedule::Plugins;
 use rcgen::KeyPair;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -42,6 +44,8 @@ pub struct Setup {
     /// In etcd from the start: see [`ApiServer::store`].
     pub stored: Vec<Value>,
     pub without_crds: bool,
+    /// Without the hub's ServiceAccount and its rights.
+    pub without_account: bool,
 }
 
 /// With RBAC, a token file, client certificates and ServiceAccount tokens. It has no controllers, and so no garbage
@@ -52,7 +56,9 @@ pub struct ApiServer {
     pub authority: CertificateAuthority,
     /// Of the user `admin`, who may do anything.
     pub kubeconfig: PathBuf,
-    /// Of `admin` too.
+    /// Of the ServiceAccount that `render` prints, with every optional right.
+    pub hub_kubeconfig: PathBuf,
+    /// Of `admin`.
     pub client: kube::Client,
     pub(super) namespaces: Mutex<HashSet<String>>,
     secret: String,
@@ -88,13 +94,26 @@ impl ApiServer {
         let options = ClientOptions { kubeconfig: Some(kubeconfig.clone()), context: None };
         let client = kubernetes::connect(&options).await.unwrap().client;
         let (namespaces, process) = Default::default();
-        let api = Self { address, authority, kubeconfig, client, namespaces, secret, process, etcd, folder };
+        let hub_kubeconfig = kubeconfig.clone();
+        let mut api =
+            Self { address, authority, kubeconfig, hub_kubeconfig, client, namespaces, secret, process, etcd, folder };
         api.resume().await;
         api.ensure_namespace(LEASE_NAMESPACE).await;
+        if !setup.without_account {
+            api.hub_kubeconfig = api.kubeconfig_with_token(&api.install_account().await);
+        }
         if !setup.without_crds {
             api.install_crds().await;
         }
         api
+    }
+
+    /// Gives its token.
+    async fn install_account(&self) -> String {
+        let options = Options { kueue: Some(true), kueue_clusters: Some(true), ..Options::default() };
+        let objects = options.resolve(&Plugins::built_in()).unwrap().objects();
+        self.apply_all(objects.into_iter().filter(|object| object["kind"].as_str().unwrap().contains("Role"))).await;
+        self.service_account_token("placement-hub/placement-hub").await
     }
 
     /// Returns once each kind can be watched.

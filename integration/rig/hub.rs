@@ -84,8 +84,9 @@ impl Hub {
         HubBuilder { arguments: vec![command.into()], environment: Vec::new() }
     }
 
+    /// With only the rights that an installed hub has.
     pub fn on(api: &ApiServer) -> HubBuilder {
-        Self::with_kubeconfig(&api.kubeconfig)
+        Self::with_kubeconfig(&api.hub_kubeconfig)
     }
 
     pub fn with_kubeconfig(kubeconfig: &Path) -> HubBuilder {

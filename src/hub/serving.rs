@@ -89,6 +89,8 @@ impl Serving {
         let limits = Limits { requests_per_second: options.max_request_rate, streams: options.max_streams };
         let gate = Gate::new(access, limits, context.stop.clone(), &mut context.metrics);
         let router = grpc::with_reflection(routes)?.into_axum_router().merge(console.router());
+        // OCM's operator probes its debug server here.
+        let router = router.route("/healthz", axum::routing::get(async || "ok\n"));
         let router = gate.guard(router.merge(grpc::insight::debug::routes(insights)));
         context.tasks.spawn(listener.serve(router, context.stop.clone()));
         Ok(serving)

@@ -15,6 +15,7 @@ mod rollout;
 mod secrets;
 mod status;
 mod switch;
+mod tunnel;
 
 pub use apply::{Extent, Plan};
 pub use cluster::{Cluster, Id};
@@ -23,6 +24,7 @@ pub use options::{Installation, Options};
 pub use parking::ClusterManager;
 pub use remove::Removal;
 pub use status::{History, Status};
+pub use tunnel::tunnel;
 
 /// Takes each line of progress.
 pub type Progress<'a> = &'a dyn Fn(&str);

@@ -51,7 +51,7 @@ pub async fn connect(options: &ClientOptions) -> anyhow::Result<Connection> {
 }
 
 impl ClientOptions {
-    async fn load(&self) -> anyhow::Result<Config> {
+    pub async fn load(&self) -> anyhow::Result<Config> {
         let choice = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
         match &self.kubeconfig {
             Some(file) => async { Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &choice).await }

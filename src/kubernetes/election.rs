@@ -34,6 +34,9 @@ pub struct ElectionOptions {
     #[arg(long, env = "PLACEMENT_HUB_LEASE_DURATION", default_value = "15s")]
     #[arg(value_name = "DURATION", value_parser = lease_duration)]
     pub lease_duration: Duration,
+    /// Never competes, and so never writes.
+    #[arg(skip)]
+    pub abstain: bool,
 }
 
 fn namespace(text: &str) -> Result<String, &'static str> {
@@ -58,6 +61,7 @@ pub struct Election {
     authority: watch::Sender<Authority>,
     /// What was last logged.
     role: &'static str,
+    abstains: bool,
 }
 
 impl Election {
@@ -76,6 +80,7 @@ impl Election {
             mandate: Arc::new(Mandate::new(duration / 3)),
             authority: watch::Sender::default(),
             role: "",
+            abstains: options.abstain,
         }
     }
 
@@ -93,6 +98,10 @@ impl Election {
 
     /// Competes until `stop`, then drains the writes and releases the Leases. Fails if it is set up wrongly.
     pub async fn run(mut self, stop: CancellationToken) -> anyhow::Result<()> {
+        if self.abstains {
+            stop.cancelled().await;
+            return Ok(());
+        }
         let candidate = self.candidate.clone();
         let ((see_hub, hub), (see_ocm, ocm)) = (watch::channel(None), watch::channel(None));
         let outcome = tokio::select! {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
-use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches, value_parser};
+use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches, value_parser};
 
 use crate::cli::Command;
 use crate::config::Configuration;
@@ -13,6 +13,8 @@ use crate::schedule::Plugins;
 const CONFIG: &str = "config";
 /// The file's settings are the flags of this command.
 const SERVE: &str = "serve";
+/// The commands in which `-n` narrows a list.
+const LISTS: [&str; 5] = ["assignments", "history", "decisions", "diff", "remarks"];
 /// The name under which kubectl finds the program.
 const PLUGIN: &str = "kubectl-placement_hub";
 
@@ -28,7 +30,15 @@ pub struct Configured {
 pub(super) fn definition() -> clap::Command {
     let config = Arg::new(CONFIG).long(CONFIG).env("PLACEMENT_HUB_CONFIG").value_name("FILE").global(true);
     let help = "A configuration file, with profiles and the flags of serve";
-    Command::command().arg(config.value_parser(value_parser!(PathBuf)).help(help).help_heading("Configuration"))
+    let config = config.value_parser(value_parser!(PathBuf)).help(help).help_heading("Configuration");
+    let with_all = |command: clap::Command, name| command.mut_subcommand(name, |list| list.arg(all_namespaces()));
+    LISTS.into_iter().fold(Command::command().arg(config), with_all)
+}
+
+/// It is the default anyway, but kubectl's users type it.
+fn all_namespaces() -> Arg {
+    let flag = Arg::new("all-namespaces").short('A').long("all-namespaces").action(ArgAction::SetTrue);
+    flag.conflicts_with("namespace").help("Placements in every namespace, as without -n").help_heading(None)
 }
 
 /// A flag wins over its environment variable, and that over the file. Ends the process on `--help` or a usage error.
@@ -78,4 +88,9 @@ fn flags(configuration: &Configuration, given: Option<&ArgMatches>) -> anyhow::R
 
 fn serve() -> clap::Command {
     Command::command().find_subcommand(SERVE).expect("there is such a command").clone()
+}
+
+#[test]
+fn no_two_flags_of_a_command_collide() {
+    definition().debug_assert();
 }
