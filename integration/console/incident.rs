@@ -56,7 +56,7 @@ async fn an_operator_follows_a_taint_to_its_cause_and_asks_what_if() {
     assert!(browser.url().await.ends_with("/what-if?lose=region%3Deu-central"));
 
     browser.click("//nav/a[.='What if']").await;
-    browser.sees(&card("What would move"), "Nothing is supposed").await;
+    browser.sees(&card("What would move"), "No scenario yet").await;
     let edge_only = objects::placement("platform/ingress", objects::matching(json!({"form": "edge"})));
     browser.type_into("manifest", &edge_only.to_string()).await;
     browser.click("//button[.='Simulate']").await;

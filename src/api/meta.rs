@@ -54,7 +54,7 @@ pub struct OwnerReference {
 #[serde(rename_all = "camelCase", default)]
 pub struct ManagedFields {
     pub manager: Name,
-    
+
     pub time: Option<Timestamp>,
     #[serde(rename = "fieldsV1")]
     pub fields: OwnedParts,

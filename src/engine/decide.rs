@@ -107,10 +107,10 @@ impl Engine {
         let record = &self.records[slot];
         let context = self.context(record, now)?;
         let policy = self.usable_policy(record)?;
-let routine = causes.iter().all(|cause| matches!(**cause, Cause::Startup | Cause::Resync));
-if record.decided().is_none() && record.slices.is_empty() && context.placement.status.conditions.is_empty() {
-causes = vec![Cause::PlacementCreated { manager: context.placement.spec_manager.clone() }.into()];
-}
+        let routine = causes.iter().all(|cause| matches!(**cause, Cause::Startup | Cause::Resync));
+        if record.decided().is_none() && record.slices.is_empty() && context.placement.status.conditions.is_empty() {
+            causes = vec![Cause::PlacementCreated { manager: context.placement.spec_manager.clone() }.into()];
+        }
         let outcome = match policy {
             Ok(policy) => schedule(policy, &context, &mut brake),
             Err(_) => Outcome::holding_still(self.still_bound(record)),

@@ -41,7 +41,7 @@ impl Decision {
         let index = meta.labels.get(keys::GROUP_INDEX).and_then(|index| index.parse().ok());
         let name = meta.labels.get(keys::GROUP_NAME);
         // Times are in whole seconds, but the list changes hands as a whole with each write.
-let status_writers = meta.managed_fields.iter().filter(|owner| owner.fields.status.decisions.is_some());
+        let status_writers = meta.managed_fields.iter().filter(|owner| owner.fields.status.decisions.is_some());
         Self {
             meta: Meta::from(&meta),
             placement: meta.labels.get(keys::PLACEMENT).cloned(),
@@ -73,9 +73,7 @@ mod tests {
 
     #[test]
     fn the_writer_is_the_owner_of_the_entries_even_within_one_second() {
-        let owner = |manager, status| {
-            json!({"manager": manager, "time": "2027-01-01T00:00:00Z", "fieldsV1": {"f:status": status}})
-        };
+        let owner = |manager, status| json!({"manager": manager, "time": "2027-01-01T00:00:00Z", "fieldsV1": {"f:status": status}});
         let owners = [owner("kubectl", json!({"f:decisions": {}})), owner("placement-hub", json!({}))];
         let json = json!({"metadata": {"managedFields": owners}}).to_string();
         let Ok(Object::Decision(slice)) = Object::decode(Kind::Decision, &json) else { panic!("it is valid") };

@@ -116,7 +116,7 @@ fn suggestions(present: &Present) -> Markup {
             a.button href=(Link::to("/what-if").with("lose", format!("{key}={value}"))) { (key) "=" (value) }
         } }
     };
-    card("What would move", "", empty("Nothing is supposed yet", links))
+    card("What would move", "", empty("No scenario yet", links))
 }
 
 fn result(visit: &Visit, link: Option<Link>, simulation: &Simulation) -> Markup {
