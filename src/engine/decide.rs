@@ -92,7 +92,9 @@ impl Engine {
                     stopwatch: None,
                 };
                 let totals_due = decided.scores_due.is_some();
-                duty.touches.retain(|&(id, _)| !decided.outcome.absorb(policy, &context, id, totals_due));
+                let asked = decided.asking.open().and_then(|open| fleet.id(&open.cluster));
+                duty.touches
+                    .retain(|&(id, _)| asked == Some(id) || !decided.outcome.absorb(policy, &context, id, totals_due));
             }
         }
         !duty.touches.is_empty()
@@ -140,7 +142,8 @@ impl Engine {
         let backlog = if record.observed.0.is_empty() { routine || queued } else { routine && intent.moves.is_empty() };
         self.brake = brake;
         self.commit(slot, decided, if backlog { Lane::Backlog } else { Lane::Urgent }, notices);
-        self.rebook(slot, Some(now));
+        // A Placement that holds still has not been found to fit.
+        self.rebook(slot, self.records[slot].decided().filter(|decided| decided.misconfigured.is_none()).map(|_| now));
         (!intent.moves.is_empty()).then_some(intent)
     }
 

@@ -53,9 +53,11 @@ impl Engine {
         let asking = record.decided().map_or_else(published, |decided| decided.asking.clone());
         let is_due = asking.deadline().is_none_or(|deadline| deadline <= now);
         let still_lacks = |open: &Expansion| {
-            shortages
-                .iter()
-                .any(|(each, shortage)| each.member.name == open.cluster && shortage.resource == open.resource)
+            shortages.iter().any(|(each, shortage)| {
+                each.member.name == open.cluster
+                    && shortage.resource == open.resource
+                    && shortage.missing <= open.amount
+            })
         };
         match asking {
             Asking::Open(_) if is_due => Asking::NotBefore(now + LIFETIME),

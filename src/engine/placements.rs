@@ -17,7 +17,12 @@ impl Engine {
     /// Call it only once the engine is synced: the brake starts from the fleet as it is.
     pub fn set_authority(&mut self, authority: Authority, now: Timestamp) {
         if authority.is_leader() && !self.authority.is_leader() {
-            let in_outage = self.placements().any(|view| status::shows_outage(&view.placement().status));
+            // Nobody clears the condition of a Placement that is no longer scheduled.
+            let mut ours = self.placements().filter(|view| Authority::Everything.covers(view.placement()));
+            let in_outage = ours.any(|view| {
+                status::shows_outage(&view.placement().status) && !view.selected().is_disjoint(self.fleet.unhealthy())
+            });
+            drop(ours);
             self.brake = match self.settings.eviction_brake {
                 true => Brake::start(&self.fleet, in_outage, now),
                 false => Brake::default(),

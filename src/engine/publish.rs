@@ -10,11 +10,9 @@ use super::slices::{OwnWrite, same_state};
 use super::timers::Timer;
 use super::{Engine, Lane, status};
 use crate::fleet::ClusterId;
-use crate::layout::{Order, Step, plan};
-use crate::model::{Decision, Entry, Key, Kind, Name, Notice, Object, Placement, Write, WriteError};
+use crate::layout::{Order, SliceName, Step, plan};
+use crate::model::{Decision, Entry, Key, Kind, Notice, Object, Placement, Write, WriteError};
 
-/// The `reason` of every entry that the hub adds.
-const SELECTED: Name = Name::new_static("Selected");
 /// The least time between two status writes that change only a message.
 const MESSAGE_PAUSE: SignedDuration = SignedDuration::from_secs(10);
 const FIRST_RETRY: SignedDuration = SignedDuration::from_millis(50);
@@ -83,6 +81,7 @@ impl Engine {
         }
 
         let Some(Attempt { step, .. }) = attempt else { return };
+        let name_is_lost = matches!(&step, Some((Step::Create(SliceName::Numbered(number), _), _)) if self.is_number_taken(slot, *number));
         let Record { duty: Some(duty), slices, .. } = &mut self.records[slot] else { return };
         let progress = &mut duty.progress;
         progress.in_flight = None;
@@ -104,7 +103,7 @@ impl Engine {
                 if step.is_some() {
                     progress.plan = None;
                 }
-                progress.unresolved = step.filter(|_| unchanged && may_have_landed);
+                progress.unresolved = step.filter(|_| unchanged && may_have_landed && !name_is_lost);
                 if unchanged {
                     let pause = (FIRST_RETRY * (1 << progress.failures.min(10))).min(LONGEST_RETRY);
                     progress.failures += 1;
@@ -189,15 +188,12 @@ impl Engine {
                 let sources = others.filter(|(_, slice)| !slice.members.is_disjoint(&movers));
                 for source in sources.map(|(other, _)| other).chain([name]) {
                     let entries = record.slices.get(source).into_iter().flat_map(|slice| &slice.entries);
-                    reasons.extend(entries.map(|entry| (&entry.cluster_name, &entry.reason)));
+                    reasons.extend(entries.map(|entry| (&entry.cluster_name, entry.reason())));
                 }
                 let entries = listed.into_iter().map(|(id, score)| {
                     let cluster_name = self.fleet.name(id).clone();
-                    Entry {
-                        reason: reasons.get(&cluster_name).map_or(SELECTED, |&reason| reason.clone()),
-                        cluster_name,
-                        score,
-                    }
+                    let reason = reasons.get(&cluster_name).map_or(Entry::SELECTED, |&reason| reason.clone());
+                    Entry::new(cluster_name, reason, score)
                 });
                 Write::FillSlice { slice: slice(), entries: entries.collect() }
             }

@@ -105,10 +105,13 @@ impl Engine {
         }
         // The Placement after which the slice is named may have lost the use of that name, or got it back.
         if old_home != home
-            && let Some((placement, _)) = SliceName::split(&key.name)
+            && let Some((placement, number)) = SliceName::split(&key.name)
             && let Some(named) = self.records.find(&Key::new(key.namespace.clone(), placement))
             && [old_home, home].into_iter().flatten().any(|slot| slot != named)
         {
+            if let Some(duty) = self.records.duty(named) {
+                duty.progress.unresolved.take_if(|(step, _)| *step.slice() == SliceName::Numbered(number));
+            }
             self.reschedule(vec![named], Cause::Repair);
         }
     }
@@ -189,11 +192,11 @@ fn observe(slice: &Decision, placement: Option<&Placement>, fleet: &mut Fleet) -
     let ids: Vec<_> = slice.entries.iter().map(|entry| fleet.intern(&entry.cluster_name)).collect();
     let members: Clusters = ids.iter().collect();
     let scored: Option<Arc<[_]>> =
-        ids.iter().zip(&slice.entries).map(|(&id, entry)| Some((id, entry.score?))).collect();
+        ids.iter().zip(&slice.entries).map(|(&id, entry)| Some((id, entry.score()?))).collect();
     let order = match scored {
         _ if members.len() as usize != ids.len() => Order::Untidy,
         Some(scored) if !ids.is_empty() => Order::ByScore(scored),
-        _ if slice.entries.iter().any(|entry| entry.score.is_some()) => Order::Untidy,
+        _ if slice.entries.iter().any(|entry| entry.score().is_some()) => Order::Untidy,
         _ if slice.entries.is_sorted_by_key(|entry| &entry.cluster_name) => Order::ByName,
         _ => Order::Untidy,
     };

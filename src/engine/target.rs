@@ -47,7 +47,10 @@ impl Engine {
         if target == *previous {
             return plain(target);
         }
-        let due = scores_written.and_then(|last| last.checked_add(rate_limit).ok()).filter(|&due| now < due);
+        let due = scores_written
+            .filter(|&last| last <= now)
+            .and_then(|last| last.checked_add(rate_limit).ok())
+            .filter(|&due| now < due);
         if due.is_some() && differs_only_in_scores(previous, &target) {
             return Arranged { target: previous.without_flaws(), scores_written, scores_due: due };
         }

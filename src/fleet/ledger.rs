@@ -100,7 +100,7 @@ impl Ledger {
 
     /// What is left of a resource: less than nothing on a cluster that is over-committed.
     pub fn free(&self, candidate: Candidate<'_>, resource: &str, now: Timestamp) -> Quantity {
-        let unbooked = allocatable(candidate, resource).saturating_sub(self.booked(candidate.id, resource));
+        let unbooked = self.unbooked(candidate, resource);
         let Some((at, &reported)) = fresh_report(candidate, now).and_then(|r| Some((r.at, r.free.get(resource)?)))
         else {
             return unbooked;
@@ -108,6 +108,15 @@ impl Ledger {
         let unseen = self.bookings(candidate.id).filter(|(_, booking)| at.duration_since(booking.made) < START_UP);
         let amounts = unseen.filter_map(|(_, booking)| booking.amounts.get(resource));
         unbooked.min(amounts.fold(reported, |free, &amount| free.saturating_sub(amount)))
+    }
+
+    fn unbooked(&self, candidate: Candidate<'_>, resource: &str) -> Quantity {
+        allocatable(candidate, resource).saturating_sub(self.booked(candidate.id, resource))
+    }
+
+    /// Whether `requests` can be booked for pods that already run, and that a report therefore counts as in the way.
+    pub fn covers(&self, candidate: Candidate<'_>, requests: &Resources) -> bool {
+        requests.iter().all(|(resource, &amount)| amount <= self.unbooked(candidate, resource))
     }
 
     /// Whether `requests` fit. What `holder` has booked there already is its own, even if the cluster has shrunk.

@@ -6,10 +6,16 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use super::consumer::Consumer;
 use super::{Layout, Life, Marking, Order, Slice, SliceName, Taken};
 use crate::fleet::Clusters;
 use crate::model::{Group, SLICE_CAPACITY, TRANSIT_GROUP};
+
+/// How many blocked writes are weighed, beyond a few for each slice, before the planner stops looking for the shortest
+/// way and shelters every cluster. The search is quadratic, and there can be a group for each cluster.
+const PATIENCE: usize = 2_000;
 
 /// One write. Labels and entries cannot change together, and a new slice is empty.
 #[derive(Clone, Debug, PartialEq)]
@@ -53,12 +59,18 @@ pub fn plan(current: &Layout, target: &Layout, taken: Taken<'_>) -> Vec<Step> {
         }
     }
 
+    let mut patience = PATIENCE + 4 * (current.0.len() + target.0.len());
     loop {
         let mut pending = std::mem::take(&mut planner.pending);
         let progressed = planner.sweep(&mut pending) || planner.sweep(&mut leftovers);
         let blocked: Vec<_> = pending.iter().chain(&leftovers).cloned().collect();
         planner.pending = pending;
         if blocked.is_empty() {
+            return planner.finish();
+        }
+        patience = patience.saturating_sub(blocked.len());
+        if patience == 0 {
+            planner.force_all(leftovers);
             return planner.finish();
         }
         if !progressed {
@@ -69,6 +81,7 @@ pub fn plan(current: &Layout, target: &Layout, taken: Taken<'_>) -> Vec<Step> {
 
 struct Planner<'a> {
     consumer: Consumer,
+    start: &'a Layout,
     target: &'a Layout,
     /// The target's groups by index, each with its members.
     groups: BTreeMap<u32, (&'a Group, Clusters)>,
@@ -79,11 +92,12 @@ struct Planner<'a> {
     /// Empty slices that are deleted last, and the labels that they take before that.
     scaffolding: BTreeMap<SliceName, Slice>,
     shelters: Vec<SliceName>,
+    last_number: u32,
     steps: Vec<Step>,
 }
 
 impl<'a> Planner<'a> {
-    fn new(current: &Layout, target: &'a Layout, taken: Taken<'a>) -> Self {
+    fn new(current: &'a Layout, target: &'a Layout, taken: Taken<'a>) -> Self {
         let mut groups = BTreeMap::new();
         for slice in target.0.values() {
             groups.entry(slice.group.index).or_insert_with(|| (&slice.group, Clusters::new())).1 |= &slice.members;
@@ -97,6 +111,8 @@ impl<'a> Planner<'a> {
             pending: Vec::new(),
             scaffolding: BTreeMap::new(),
             shelters: Vec::new(),
+            start: current,
+            last_number: 0,
             steps: Vec::new(),
         }
     }
@@ -145,7 +161,28 @@ impl<'a> Planner<'a> {
     fn unblock(&mut self, blocked: &[SliceName]) {
         let steps: Vec<_> = blocked.iter().filter_map(|name| self.next_step(name)).collect();
         let step = steps.iter().find(|step| self.needs_only_a_holder(step)).unwrap_or(&steps[0]).clone();
-        if let Some(group) = self.vacated_by(&step) {
+        self.force(step);
+    }
+
+    fn force_all(&mut self, leftovers: Vec<SliceName>) {
+        for clusters in &self.staying.clone().into_iter().chunks(SLICE_CAPACITY) {
+            self.shelter(clusters.collect());
+        }
+        let mut names = std::mem::take(&mut self.pending);
+        names.extend(leftovers);
+        while !names.is_empty() {
+            for name in names {
+                while let Some(step) = self.next_step(&name) {
+                    self.force(step);
+                }
+            }
+            names = std::mem::take(&mut self.pending);
+        }
+    }
+
+    /// Puts up whatever scaffolding the write needs, and makes it.
+    fn force(&mut self, step: Step) {
+        if let Some(group) = self.vacated_by(&step).filter(|_| !self.hidden_by(&step, 1).is_empty()) {
             self.hold(group);
         }
         loop {
@@ -166,7 +203,7 @@ impl<'a> Planner<'a> {
 
     fn needs_only_a_holder(&mut self, step: &Step) -> bool {
         let Some(group) = self.vacated_by(step) else { return false };
-        let trial = self.free_name();
+        let trial = SliceName::Other(Default::default());
         self.consumer.put(&trial, Some(Slice::new(group, Clusters::new())));
         let safe = self.hidden_by(step, 1).is_empty();
         self.consumer.put(&trial, None);
@@ -227,11 +264,17 @@ impl<'a> Planner<'a> {
         self.groups.get(&index).map(|&(group, _)| group)
     }
 
-    fn free_name(&self) -> SliceName {
-        let names = (1..).filter(|&number| !(self.taken)(number)).map(SliceName::Numbered);
-        let mut unused = names.filter(|name| self.consumer.slice(name).is_none() && !self.target.0.contains_key(name));
-        // A name that this plan has deleted is not used again, so that no slice is deleted and made anew.
-        unused.find(|name| !self.steps.contains(&Step::Delete(name.clone()))).expect("numbers do not run out")
+    /// Never one that this plan deletes, so that no slice is deleted and made anew.
+    fn free_name(&mut self) -> SliceName {
+        loop {
+            self.last_number += 1;
+            let name = SliceName::Numbered(self.last_number);
+            if ![self.start, self.target].iter().any(|layout| layout.0.contains_key(&name))
+                && !(self.taken)(self.last_number)
+            {
+                return name;
+            }
+        }
     }
 
     fn hidden_by(&mut self, step: &Step, most: usize) -> Clusters {

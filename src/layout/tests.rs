@@ -89,6 +89,27 @@ fn hundreds_of_waves_shift_with_one_write_each() {
     assert!(steps.len() <= 600, "{} writes", steps.len());
 }
 
+#[test]
+fn hundreds_of_waves_are_reordered_without_a_gap_in_a_few_writes_each() {
+    let (fleet, rng) = (fleet(), &mut Rng::with_seed(1));
+    let in_order = |names: [(&str, u32); 2], previous: &Layout| {
+        arrange(previous, &names.map(|(name, from)| cohort(name, from..from + 60)), 1, &fleet, FREE)
+    };
+    let start = in_order([("a", 0), ("b", 60)], &Layout::default());
+    let mut shuffled: Vec<_> = (0..120).map(|id| (id, 0)).collect();
+    rng.shuffle(&mut shuffled);
+    for target in [in_order([("b", 60), ("a", 0)], &start), arrange_by_score(&[cohort("", 0..120)], 1, &shuffled, FREE)]
+    {
+        let (steps, mut current) = (plan(&start, &target, FREE), start.clone());
+        assert!(steps.len() <= 8 * 120, "{} writes", steps.len());
+        for step in &steps {
+            apply(&mut current, step);
+            assert_eq!(visible(&current).len(), 120, "{step:?}");
+        }
+        assert_eq!(current, target);
+    }
+}
+
 fn random_target(rng: &mut Rng, previous: &Layout, fleet: &Fleet) -> Layout {
     let size = [0, 3, 12, 120, 330][rng.usize(..5)];
     let mut names = ["canary", "early", "canary"][..rng.usize(..=3)].to_vec();

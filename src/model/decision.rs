@@ -37,8 +37,10 @@ pub struct Decision {
 }
 
 impl Decision {
-    pub fn new(meta: ObjectMeta, status: api::DecisionStatus) -> Self {
-        let index = meta.labels.get(keys::GROUP_INDEX).and_then(|index| index.parse().ok());
+    pub fn new(meta: ObjectMeta, mut status: api::DecisionStatus) -> Self {
+        status.decisions.retain(|entry| !entry.cluster_name.is_empty());
+        let label = meta.labels.get(keys::GROUP_INDEX);
+        let index = label.and_then(|index| index.parse::<u32>().ok());
         let name = meta.labels.get(keys::GROUP_NAME);
         // Times are in whole seconds, but the list changes hands as a whole with each write.
         let status_writers = meta.managed_fields.iter().filter(|owner| owner.fields.status.decisions.is_some());
@@ -46,11 +48,13 @@ impl Decision {
             meta: Meta::from(&meta),
             placement: meta.labels.get(keys::PLACEMENT).cloned(),
             group: Group { index: index.unwrap_or(0), name: name.cloned().unwrap_or_default() },
-            group_labelled: index.is_some() && name.is_some(),
+            group_labelled: index.zip(label).is_some_and(|(index, label)| index.to_string() == *label)
+                && name.is_some(),
             writer: status_writers.max_by_key(|fields| fields.time).map(|fields| fields.manager.clone()),
             has_finalizers: !meta.finalizers.is_empty(),
             owners: meta.owner_references.into(),
-            entries: status.decisions.into_iter().filter(|entry| !entry.cluster_name.is_empty()).collect(),
+            // Moved, since shrinking the list in place would give no memory back.
+            entries: status.decisions.drain(..).collect(),
         }
     }
 

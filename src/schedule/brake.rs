@@ -87,6 +87,10 @@ impl Brake {
         self.outage.is_some()
     }
 
+    pub fn tainted_since(&self, id: ClusterId) -> Option<Timestamp> {
+        self.tainted_since.get(&id).copied()
+    }
+
     /// Takes note of a change to one cluster.
     pub fn observe(&mut self, fleet: &Fleet, id: ClusterId, now: Timestamp) {
         if !self.enabled {

@@ -37,6 +37,10 @@ impl Needs {
     }
 
     pub fn fit(&self, context: &Context<'_>, candidate: Candidate<'_>) -> Result<(), Shortage> {
+        let unbooked = || context.ledger.booking(&self.holder, candidate.id).is_none();
+        if context.selected.contains(candidate.id) && unbooked() && context.ledger.covers(candidate, &self.requests) {
+            return Ok(());
+        }
         context.ledger.fit(Some(&self.holder), candidate, &self.requests, &self.largest_pod, context.now)
     }
 

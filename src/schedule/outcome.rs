@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{Context, Policy, Rank, Ranker, Rejection, Standing};
+use super::{CAPACITY, Context, Policy, Rank, Ranker, Rejection, Standing};
 use crate::fleet::{Candidate, ClusterId, Clusters, include};
 use crate::model::Cause;
 
@@ -36,6 +36,10 @@ pub struct Funnel {
     pub first_error: Option<String>,
     /// Those that nothing but capacity ruled out.
     pub too_full: Clusters,
+    /// The candidates.
+    pub(super) considered: Clusters,
+    /// Those that match no predicate.
+    pub(super) unmatched: Clusters,
 }
 
 /// The line between the selected clusters and the others, where a plain ranking drew it.
@@ -57,16 +61,26 @@ impl Outcome {
     ///
     /// `totals_due` says that the published scores are to be renewed anyway.
     pub fn absorb(&mut self, policy: &Policy, context: &Context<'_>, id: ClusterId, totals_due: bool) -> bool {
-        // Any change may alter what the conditions say of a shortfall, a hold or a booking.
+        // Any change may alter what the conditions say of a hold or a booking.
         let selected = self.selected.contains(id);
-        if self.shortfall.is_some() || self.held.contains(id) || (selected && policy.needs.is_some()) {
+        if self.held.contains(id) || (selected && policy.needs.is_some()) {
             return false;
         }
         let scope = context.fleet.tenancy.scope(&context.placement.meta.key.namespace, &policy.sets);
-        let passing = context.fleet.candidate(id).filter(|&candidate| {
-            policy.all_filters().all(|(_, filter)| filter.check(context, candidate).is_ok())
-                && scope.contains(candidate.cluster)
-        });
+        let in_scope = |candidate: &Candidate<'_>| scope.contains(candidate.cluster);
+        let rejection = |candidate| policy.all_filters().find_map(|(_, filter)| filter.check(context, candidate).err());
+        if let Some(funnel) = &self.shortfall {
+            // Its message counts the rejections, so each must stay what it was.
+            return match context.fleet.candidate(id).filter(in_scope).map(rejection) {
+                None => !selected && !funnel.considered.contains(id),
+                Some(Some(Rejection::Predicates(_))) => {
+                    funnel.unmatched.contains(id) && policy.predicates.expressions().next().is_none()
+                }
+                Some(Some(Rejection::Other { filter, .. })) => filter == CAPACITY && funnel.too_full.contains(id),
+                Some(_) => false,
+            };
+        }
+        let passing = context.fleet.candidate(id).filter(|&each| rejection(each).is_none()).filter(in_scope);
         if passing.is_none() && !selected && !self.passed.contains(id) {
             return true;
         }

@@ -63,7 +63,7 @@ fn round(policy: &Policy, context: &Context<'_>, brake: &mut Brake) -> Outcome {
         let ranker = ranker.as_ref().expect("only a policy that ranks asks");
         ranker.rank_all(policy, context, clusters, |id| standing(&field, context, brake, id))
     };
-    let eligible = &preferred(policy, context, &field.passed);
+    let eligible = &preferred(policy, context, brake, &field);
     let ranks = || rank(context, eligible);
     let places = policy.wanted.map_or(usize::MAX, |wanted| wanted.saturating_sub(unreadable.len() as usize));
     let contested = (places as u64) < eligible.len();
@@ -114,7 +114,7 @@ fn filter(policy: &Policy, context: &Context<'_>, brake: &mut Brake, matched: &C
         }
         if tolerance.barred_by.is_some_and(is_health_taint)
             && context.selected.contains(candidate.id)
-            && !is_released(policy, candidate)
+            && !is_released(policy, brake, candidate)
         {
             endangered.insert(candidate.id);
         }
@@ -138,11 +138,12 @@ fn filter(policy: &Policy, context: &Context<'_>, brake: &mut Brake, matched: &C
 }
 
 /// Whether an operator has told the brake to let go of the cluster's present health taints.
-fn is_released(policy: &Policy, candidate: Candidate<'_>) -> bool {
+fn is_released(policy: &Policy, brake: &Brake, candidate: Candidate<'_>) -> bool {
     let on_cluster = candidate.cluster.annotation(keys::RELEASE_EVICTIONS).and_then(|time| time.parse().ok());
     policy.released_until.max(on_cluster).is_some_and(|until: Timestamp| {
         let mut health_taints = candidate.cluster.taints.iter().filter(|taint| is_health_taint(taint));
-        health_taints.all(|taint| taint.time_added.is_none_or(|added| added <= until))
+        health_taints
+            .all(|taint| taint.time_added.or(brake.tainted_since(candidate.id)).is_some_and(|added| added <= until))
     })
 }
 
@@ -163,13 +164,19 @@ fn standing(field: &Field, context: &Context<'_>, brake: &Brake, id: ClusterId) 
     }
 }
 
-/// Under fallback with no number to fill, only the first predicate that yields anything counts.
-fn preferred(policy: &Policy, context: &Context<'_>, passed: &Clusters) -> Clusters {
+/// Under fallback with no number to fill, only the first predicate that yields anything counts. One that yields only
+/// replaceable clusters gives way to a later one that has replacements.
+fn preferred(policy: &Policy, context: &Context<'_>, brake: &Brake, field: &Field) -> Clusters {
     if !policy.fallback || policy.wanted.is_some() {
-        return passed.clone();
+        return field.passed.clone();
     }
-    let mut matches = policy.predicates.0.iter().map(|predicate| predicate.matching(context, passed));
-    matches.find(|matches| !matches.is_empty()).unwrap_or_default()
+    let matches = policy.predicates.0.iter().map(|predicate| predicate.matching(context, &field.passed));
+    let mut tiers = matches.filter(|matches| !matches.is_empty());
+    let first = tiers.next().unwrap_or_default();
+    if !first.is_subset(&field.replaceable) {
+        return first;
+    }
+    tiers.find(|tier| tier.iter().any(|id| standing(field, context, brake, id) == Standing::Ordinary)).unwrap_or(first)
 }
 
 /// `places` is less than the number of ranks.
@@ -197,6 +204,8 @@ fn funnel(
 ) -> Funnel {
     let mut funnel = Funnel {
         candidates: candidates.len(),
+        considered: candidates.clone(),
+        unmatched: candidates - matched,
         first_error: policy.predicates.first_error(context, candidates),
         ..Funnel::default()
     };

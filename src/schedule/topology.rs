@@ -108,6 +108,12 @@ impl<'a> Topology<'a> {
         self.list(offer.leaf, false);
         let leaf = &mut self.leaves[offer.leaf];
         leaf.queues[usize::from(offer.incumbent)].pop();
+        if leaf.reserved == 1 {
+            // Those that lost their place to a better neighbour can only return as additions.
+            let [newcomers, incumbents] = &mut leaf.queues;
+            newcomers.extend(incumbents.extract_if(.., |rank| rank.standing != Standing::Replaceable));
+            newcomers.sort_by(|a, b| b.cmp(a));
+        }
         leaf.reserved = leaf.reserved.saturating_sub(1);
         for &domain in &leaf.path {
             let Domain { picks, family } = &mut self.domains[domain];

@@ -219,7 +219,7 @@ impl Index {
         let ours = after.as_deref().is_some_and(selection::is_ours);
         let pairs = entries(&before).merge_join_by(entries(&after), |old, new| old.cluster_name.cmp(&new.cluster_name));
         work.on(placement).clusters.extend(pairs.filter_map(|pair| match pair {
-            EitherOrBoth::Both(old, new) if same_group && old.reason == new.reason => None,
+            EitherOrBoth::Both(old, new) if same_group && old.reason() == new.reason() => None,
             EitherOrBoth::Both(_, new) | EitherOrBoth::Right(new) => {
                 Some(Revisit { cluster: new.cluster_name.clone(), slice: Some(name.clone()), definite: false })
             }

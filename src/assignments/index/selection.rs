@@ -138,7 +138,7 @@ impl Selection {
             (Some((slice, _)), Some(current)) if slice.group.name == TRANSIT_GROUP => {
                 Some((current.group.clone(), current.reason.clone()))
             }
-            (Some((slice, entry)), _) => Some((slice.group.clone(), entry.reason.clone())),
+            (Some((slice, entry)), _) => Some((slice.group.clone(), entry.reason().clone())),
             (None, Some(current)) if !revisit.definite && self.subject.is_some() => {
                 let unbound_at = before.and_then(|hold| hold.unbound_at).unwrap_or(now.time);
                 let since = before.map_or(now.decisions, |hold| hold.since);
@@ -171,7 +171,7 @@ impl Selection {
     /// A cluster that is in two slices at once stays as it was. The transit group counts last.
     fn best_listing(&self, revisit: &Revisit, current: Option<&Assignment>) -> Option<Listing<'_>> {
         let as_it_was = |(slice, entry): &Listing<'_>| {
-            current.is_none_or(|current| current.group == slice.group && current.reason == entry.reason)
+            current.is_none_or(|current| current.group == slice.group && current.reason == *entry.reason())
         };
         let in_transit = |(slice, _): &Listing<'_>| slice.group.name == TRANSIT_GROUP;
         let likely = revisit.slice.as_ref().and_then(|name| listing(self.slices.get(name)?, &revisit.cluster));

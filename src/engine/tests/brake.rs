@@ -186,6 +186,40 @@ fn an_operator_releases_the_present_hold_and_no_later_one() {
 }
 
 #[test]
+fn an_old_release_does_not_cover_a_later_taint_that_has_no_time() {
+    let mut hub = hub();
+    hub.annotate("all", keys::RELEASE_EVICTIONS, hub.now);
+    hub.wait(1);
+    let taints = json!({"spec": {"taints": [{"key": keys::UNREACHABLE, "effect": "NoSelect"}]}});
+    (0..100).for_each(|n| hub.cluster(&site(n), taints.clone()));
+    hub.settle();
+    assert_eq!(count(&hub), 100);
+}
+
+#[test]
+fn the_stale_condition_of_a_disabled_placement_starts_no_outage() {
+    let mut hub = hub();
+    hub.lose(0..60);
+    hub.annotate("all", keys::SCHEDULING_DISABLED, "true");
+    hub.recover(1..60);
+    hub.restart();
+    assert!(!hub.engine.summary().in_outage);
+}
+
+#[test]
+fn in_a_long_outage_fallback_moves_on_to_a_healthy_predicate() {
+    let mut hub = Hub::with_sites(10);
+    (0..8).for_each(|n| hub.label(&site(n), json!({"where": "home"})));
+    hub.annotate("all", keys::FALLBACK, "ordered");
+    hub.place("all", json!({"predicates": [labelled(json!({"where": "home"})), {}]}));
+    hub.lose(0..8);
+    hub.wait(299);
+    assert_eq!(hub.sites("all"), Vec::from_iter(0..8));
+    hub.wait(2);
+    assert!(hub.sites("all").ends_with(&[8, 9]));
+}
+
+#[test]
 fn the_brake_can_be_turned_off() {
     let mut hub = hub();
     hub.settings.eviction_brake = false;

@@ -82,6 +82,36 @@ fn requests_are_deduplicated_expire_and_close_when_the_room_appears() {
 }
 
 #[test]
+fn a_request_that_would_no_longer_be_enough_is_raised_anew() {
+    let mut hub = hub_with(&[2]);
+    ask(&mut hub, "a", 4);
+    hub.wait(5);
+    resize(&mut hub, 0, 1);
+    hub.wait(5);
+    assert_eq!(requests(&hub, &["a"]), ["site-000 needs 3 more nvidia.com/gpu"]);
+}
+
+#[test]
+fn a_running_placement_that_declares_its_needs_is_not_pushed_out_by_its_own_pods() {
+    let mut hub = hub_with(&[4]);
+    hub.place("a", json!({"numberOfClusters": 1}));
+    report(&mut hub, 0, 0, 0);
+    ask(&mut hub, "a", 4);
+    hub.settle();
+    assert_eq!((hub.sites("a"), hub.engine.ledger().booked(0, GPU)), (vec![0], 4.into()));
+}
+
+#[test]
+fn a_misconfigured_placement_cannot_raise_its_booking() {
+    let mut hub = hub_with(&[8]);
+    ["a", "b"].into_iter().for_each(|name| ask(&mut hub, name, 4));
+    hub.settle();
+    ask(&mut hub, "a", 8);
+    hub.place("a", json!({"numberOfClusters": -1}));
+    assert_eq!(hub.engine.ledger().booked(0, GPU), 8.into());
+}
+
+#[test]
 fn requests_are_capped() {
     let mut hub = hub_with(&[1; 30]);
     let names: Vec<_> = (0..30).map(|n| format!("p{n}")).collect();

@@ -60,7 +60,7 @@ fn a_restored_placement_adopts_its_slices_and_their_reasons() {
     assert_eq!(hub.writes_after(|hub| hub.patch(Kind::Decision, key("p-decision-1"), orphan)), []);
     hub.place("p", json!({"numberOfClusters": 2}));
     let slice = hub.slices("p").remove(0);
-    let listed: Vec<_> = slice.entries.iter().map(|entry| (&*entry.cluster_name, &*entry.reason)).collect();
+    let listed: Vec<_> = slice.entries.iter().map(|entry| (&*entry.cluster_name, entry.reason().as_str())).collect();
     assert_eq!(listed, [("site-000", "Selected"), ("site-003", "theirs")]);
     assert_eq!(*slice.owners, [hub.placement("p").reference().controller_reference()]);
 }
@@ -77,6 +77,24 @@ fn a_slice_of_another_owner_is_reported_and_left_alone() {
     hub.delete(Kind::Decision, key("p-decision-1"));
     hub.settle();
     assert_eq!((&*hub.slices("p")[0].meta.key.name, hub.condition("p", NAME_TAKEN)), ("p-decision-1", None));
+}
+
+#[test]
+fn a_name_that_another_owner_takes_first_does_not_stop_the_writes() {
+    for watch_is_quicker in [false, true] {
+        let mut hub = Hub::with_sites(2);
+        hub.patch(Kind::Placement, key("p"), json!({"spec": {}}));
+        hub.deliver(usize::MAX);
+        hub.engine.decide_here(hub.now);
+        let (ticket, create) = hub.next_write().unwrap();
+        let owner = json!([{"kind": "PlacementRule", "name": "p", "uid": "rule"}]);
+        hub.patch(Kind::Decision, key("p-decision-1"), json!({"metadata": {"ownerReferences": owner}}));
+        hub.deliver(usize::from(watch_is_quicker));
+        let conflict = hub.serve(create);
+        hub.engine.written(ticket, conflict, hub.now);
+        hub.wait(1);
+        assert_eq!(hub.sites("p"), [0, 1]);
+    }
 }
 
 #[test]

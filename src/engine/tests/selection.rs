@@ -64,7 +64,7 @@ fn any_resource_can_be_ranked_by() {
     let policy = json!({"mode": "Exact", "configurations": [built_in("ResourceAllocatable:nvidia.com/gpu", 1)]});
     hub.place("p", json!({"sortBy": "Score", "prioritizerPolicy": policy}));
     assert_eq!(
-        hub.slices("p")[0].entries.iter().map(|entry| entry.score.unwrap()).collect::<Vec<_>>(),
+        hub.slices("p")[0].entries.iter().map(|entry| entry.score().unwrap()).collect::<Vec<_>>(),
         [100, -33, -100]
     );
 }

@@ -46,6 +46,14 @@ fn a_hard_constraint_stops_short() {
 }
 
 #[test]
+fn a_cluster_that_is_outranked_in_its_zone_does_not_stay_on_beyond_the_skew() {
+    let mut hub = spread(&[("a", 3), ("b", 1)], Some(4), &[level("zone", Some(1))]);
+    hub.score("a.2", 50, None);
+    hub.place("p", json!({"prioritizerPolicy": by_score()}));
+    assert_eq!(Vec::from_iter(hub.selected("p")), ["a.0", "a.2", "b.0"]);
+}
+
+#[test]
 fn a_larger_skew_allows_more() {
     assert_eq!(counts(&spread(&[("a", 3), ("b", 1)], Some(4), &[level("zone", Some(2))])), [3, 1]);
 }
