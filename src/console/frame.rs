@@ -42,7 +42,9 @@ impl Frame<'_> {
                     a.skip href="#main" { "Skip to the content" }
                     header.top {
                         div {
-                            a.brand href="/" { img src=(assets::url("icon.svg")) alt="" width="18" height="18"; "placement-hub" }
+                            a.brand href="/" {
+                                img src=(assets::url("icon.svg")) alt="" width="18" height="18"; "placement-hub"
+                            }
                             nav aria-label="Sections" {
                                 @for (path, name) in SECTIONS.iter().filter(|_| self.user.is_some()) {
                                     a href=(path) aria-current=[(&path[1..] == section).then_some("page")] { (name) }

@@ -104,9 +104,13 @@ pub fn form(console: &Console, next: &str, problem: Option<&str>) -> Response {
             h1 { "Sign in" }
             @if let Some(problem) = problem { div role="alert" { (notice(Tone::Bad, "Not signed in", problem)) } }
             @if console.invitation.is_some() {
-                p.soft { "Open the link that the hub printed when it started, or paste the file " code { "token" } " from its data directory." }
+                p.soft {
+                    "Open the link that the hub printed when it started, or paste the file " code { "token" } " from its data directory."
+                }
             } @else {
-                p.soft { "Paste a token for the hub's Kubernetes cluster. You will see what its RBAC allows. To make one:" }
+                p.soft {
+                    "Paste a token for the hub's Kubernetes cluster. You will see what its RBAC allows. To make one:"
+                }
                 code.chip { "kubectl create token ACCOUNT -n NAMESPACE" }
             }
             input type="hidden" name="next" value=(next);

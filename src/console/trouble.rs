@@ -68,7 +68,9 @@ impl Trouble {
     pub fn page(&self, path: &str, user: Option<&str>, live: bool) -> Response {
         let (title, cause, next) = self.words();
         let content = html! {
-            section.card.narrow { .body { h1 { (title) } p { code { (cause) } } p.soft { (next) } a href="/" { "Go to the overview" } } }
+            section.card.narrow {
+                .body { h1 { (title) } p { code { (cause) } } p.soft { (next) } a href="/" { "Go to the overview" } }
+            }
         };
         (self.status(), Frame { title, path, user, live }.around(content)).into_response()
     }

@@ -50,7 +50,11 @@ pub fn notice(tone: Tone, title: &str, text: impl Render) -> Markup {
 
 /// `extra` goes at the far end of the title.
 pub fn card(title: &str, extra: impl Render, content: Markup) -> Markup {
-    html! { section.card id=(title.to_lowercase().replace(' ', "-")) aria-label=(title) { header { h2 { (title) } .end.soft { (extra) } } (content) } }
+    html! {
+        section.card id=(title.to_lowercase().replace(' ', "-")) aria-label=(title) {
+            header { h2 { (title) } .end.soft { (extra) } } (content)
+        }
+    }
 }
 
 pub fn empty(what: &str, next: impl Render) -> Markup {

@@ -35,16 +35,22 @@ pub fn chart(period: Period, buckets: &[Bucket]) -> Markup {
                 @let (x, bar) = (percent(period.share(from) + width * 0.12), percent(width * 0.76));
                 @let until = from + period.bucket() - SignedDuration::from_micros(1);
                 a href=(Link::to("/history").with("since", from).with("until", until)) {
-                    title { (from.strftime("%b %-d %H:%M:%S UTC")) ": " (counted(changes as usize, "change")) ", " (number(by_taints)) " by a taint" }
+                    title {
+                        (from.strftime("%b %-d %H:%M:%S UTC")) ": " (counted(changes as usize, "change")) ", " (number(by_taints)) " by a taint"
+                    }
                     rect.target x=(percent(period.share(from))) y=(FLOOR - REACH) width=(percent(width)) height=(REACH) {}
                     @for (class, count) in [("in", changes), ("tainted", by_taints)] {
                         rect class=(class) x=(x) y=(FLOOR - height(count)) width=(bar) height=(height(count)) rx="1" {}
                     }
-                    @if by_taints > 0 { text.mark x=(percent(period.share(from) + width / 2.0)) y=(FLOOR - height(changes) - 4.0) { "!" } }
+                    @if by_taints > 0 {
+                        text.mark x=(percent(period.share(from) + width / 2.0)) y=(FLOOR - height(changes) - 4.0) { "!" }
+                    }
                 }
             }
         } }
-        .under { (legend([("tainted", "A cluster was tainted".to_owned()), ("in", format!("Other causes · each bar is {:#}, in UTC", period.bucket()))])) }
+        .under {
+            (legend([("tainted", "A cluster was tainted".to_owned()), ("in", format!("Other causes · each bar is {:#}, in UTC", period.bucket()))]))
+        }
     }
 }
 

@@ -79,7 +79,9 @@ pub fn scores(prioritizers: &[String], rows: &[Scored<'_>]) -> Markup {
                 @for (at, &part) in row.parts.iter().enumerate().filter(|(_, part)| **part != 0) {
                     @let from = if part < 0 { low += part; low } else { high += part; high - part };
                     rect.part.(SERIES[at % SERIES.len()]) x=(percent(share(from))) width=(percent(share(part.abs()))) height="14" rx="2" {}
-                    @if share(part.abs()) > 0.025 { text.letter x=(percent(share(from) + share(part.abs()) / 2.0)) y="10.5" { (letter(at)) } }
+                    @if share(part.abs()) > 0.025 {
+                        text.letter x=(percent(share(from) + share(part.abs()) / 2.0)) y="10.5" { (letter(at)) }
+                    }
                 }
                 line.axis x1=(percent(share(left))) x2=(percent(share(left))) y1="-5" y2="19" {}
             }
@@ -94,7 +96,9 @@ pub fn scores(prioritizers: &[String], rows: &[Scored<'_>]) -> Markup {
             }
             span.name { span.rank { (number(row.rank)) } a href=(row.link) { (row.cluster) } }
             (bar(row))
-            span.number.soft[!row.selected] { (row.total) span.unseen { @if row.selected { ", selected" } @else { ", not selected" } } }
+            span.number.soft[!row.selected] {
+                (row.total) span.unseen { @if row.selected { ", selected" } @else { ", not selected" } }
+            }
             @if let Some(note) = row.note { span.reasons { (note) } }
         } }
         ul.legend.under { @for (at, name) in prioritizers.iter().enumerate() {

@@ -51,12 +51,16 @@ pub fn chart(groups: &[Group<'_>], named: bool) -> Markup {
                 }
                 @if named {
                     .tiles { @for cell in shown {
-                        a class=(cell.class) href=(Link::cluster(cell.name)) title=(cell.name) { b { (cell.name) } span { (cell.note) } }
+                        a class=(cell.class) href=(Link::cluster(cell.name)) title=(cell.name) {
+                            b { (cell.name) } span { (cell.note) }
+                        }
                     } }
                 } @else {
                     // Thousands of tab stops would be a trap. A group's link leads to a table of its clusters.
                     .cells.large[total <= MOST_LARGE] aria-hidden="true" { @for cell in shown {
-                        a class=(cell.class) href=(Link::cluster(cell.name)) title={ (cell.name) ": " (cell.note) } tabindex="-1" {}
+                        a class=(cell.class) href=(Link::cluster(cell.name)) title={
+                            (cell.name) ": " (cell.note)
+                        } tabindex="-1" {}
                     } }
                 }
             }

@@ -39,7 +39,9 @@ async fn content(visit: &Visit, name: &str) -> Result<Markup, Trouble> {
         .notices {
             @for taint in &cluster.taints {
                 (notice(if is_health_taint(taint) { Tone::Bad } else { Tone::Warn }, "Taint", html! {
-                    code { (taint.key) @if !taint.value.is_empty() { "=" (taint.value) } ":" (format!("{:?}", taint.effect)) }
+                    code {
+                        (taint.key) @if !taint.value.is_empty() { "=" (taint.value) } ":" (format!("{:?}", taint.effect))
+                    }
                     @if let Some(at) = taint.time_added { span.soft { " added " (ago(at, visit.now)) } }
                 }))
             }
@@ -51,11 +53,17 @@ async fn content(visit: &Visit, name: &str) -> Result<Markup, Trouble> {
             }
             .stack {
                 (acknowledgement)
-                @if in_full { (card("Capacity", "Booked, of what is allocatable", capacity(visit, &present, candidate))) }
+                @if in_full {
+                    (card("Capacity", "Booked, of what is allocatable", capacity(visit, &present, candidate)))
+                }
                 (card("Labels and claims", "", html! {
                     dl.facts.body {
                         dt { "Labels" } dd { (pairs(&cluster.labels, true)) }
-                        dt { "Claims" } dd { @if in_full { (pairs(&cluster.claims, false)) } @else { span.soft { "Claims and capacity take the right to get this ManagedCluster." } } }
+                        dt { "Claims" } dd {
+                            @if in_full { (pairs(&cluster.claims, false)) } @else {
+                                span.soft { "Claims and capacity take the right to get this ManagedCluster." }
+                            }
+                        }
                     }
                 }))
             }
@@ -69,7 +77,9 @@ fn pairs(pairs: &Labels, linked: bool) -> Markup {
         @if pairs.is_empty() { span.soft { "None" } }
         .chips { @for (key, value) in pairs.iter() {
             @let text = html! { span.soft { (key) "=" } (value) };
-            @if linked { a.chip href=(Link::to("/clusters").with("q", format!("{key}={value}"))) { (text) } } @else { span.chip { (text) } }
+            @if linked {
+                a.chip href=(Link::to("/clusters").with("q", format!("{key}={value}"))) { (text) }
+            } @else { span.chip { (text) } }
         } }
     }
 }
@@ -92,11 +102,17 @@ fn capacity(visit: &Visit, present: &Present, candidate: Candidate<'_>) -> Marku
         } }
         @if !bookings.is_empty() {
             dl.facts.body { @for (holder, booking) in shown {
-                dt { @match holder { Holder::Placement(key) => (placement_link(key)), Holder::Workload(key) => { "Workload " (key) } } }
+                dt {
+                    @match holder {
+                        Holder::Placement(key) => (placement_link(key)), Holder::Workload(key) => { "Workload " (key) }
+                    }
+                }
                 dd { (booking.amounts.iter().map(|(resource, amount)| format!("{resource}={amount}")).join(", ")) }
             } }
             (pager)
         }
-        @if !present.sees_every_placement() { p.body.soft { "Only the bookings of Placements that you may see are counted." } }
+        @if !present.sees_every_placement() {
+            p.body.soft { "Only the bookings of Placements that you may see are counted." }
+        }
     }
 }

@@ -40,7 +40,11 @@ async fn content(visit: &Visit) -> Result<Markup, Trouble> {
         _ => ("load", Colouring::Load),
     };
     let choice = |label: &str, name: &str, current: &str, values: &[&str]| {
-        html! { label { (label) select name=(name) { @for value in values { option selected[*value == current] { (value) } } } } }
+        html! {
+            label {
+                (label) select name=(name) { @for value in values { option selected[*value == current] { (value) } } }
+            }
+        }
     };
     let found = search(here, &all);
     Ok(html! {
@@ -68,7 +72,9 @@ async fn content(visit: &Visit) -> Result<Markup, Trouble> {
                     (counted(found.len(), "cluster"))
                     @if found.len() < all.len() { a href=(here.without("q")) { "Show all " (number(all.len())) } }
                 };
-                (card("Map", extra, html! { .body { (Atlas { present: &present, clusters: found, by, colouring }.draw(here, true)) } }))
+                (card("Map", extra, html! {
+                    .body { (Atlas { present: &present, clusters: found, by, colouring }.draw(here, true)) }
+                }))
                 (card("Clusters", "Trouble first", list(&present, here, found)))
             }
         }
@@ -115,7 +121,9 @@ fn list(present: &Present, here: &Link, found: &[Candidate<'_>]) -> Markup {
                 }
                 td.tight { @if let Some(set) = cluster.labels.get(keys::CLUSTER_SET) { (set) } }
                 td { .chips {
-                    @for (key, value) in labels.iter().take(MOST_LABELS) { span.chip { span.soft { (key) "=" } (value) } }
+                    @for (key, value) in labels.iter().take(MOST_LABELS) {
+                        span.chip { span.soft { (key) "=" } (value) }
+                    }
                     @if labels.len() > MOST_LABELS { span.soft { "and " (labels.len() - MOST_LABELS) " more" } }
                 } }
             }

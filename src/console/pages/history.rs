@@ -209,7 +209,9 @@ pub fn feed(visit: &Visit, ChangePage { changes, next, .. }: &ChangePage) -> Mar
                     .chips { a href=(Link::moment(key, own[0].at)) { (key) } (moves(&own, 1)) }
                 }
                 @if keys.len() > PLACEMENTS || may_go_on(event[event.len() - 1]) {
-                    div { a.soft href=(Link::to("/history").with("cause", cause_kind(&event[0].cause)).with("until", event[0].at)) { "More Placements…" } }
+                    div {
+                        a.soft href=(Link::to("/history").with("cause", cause_kind(&event[0].cause)).with("until", event[0].at)) { "More Placements…" }
+                    }
                 }
             }
         } }
@@ -219,7 +221,9 @@ pub fn feed(visit: &Visit, ChangePage { changes, next, .. }: &ChangePage) -> Mar
 pub fn gaps(gaps: &[Gap]) -> Markup {
     html! {
         @for gap in gaps.iter().take(3) {
-            (notice(Tone::Warn, "Changes may be missing", html! { "From " (clock(gap.since)) " to " (clock(gap.until)) " UTC: " (gap.reason) }))
+            (notice(Tone::Warn, "Changes may be missing", html! {
+                "From " (clock(gap.since)) " to " (clock(gap.until)) " UTC: " (gap.reason)
+            }))
         }
     }
 }

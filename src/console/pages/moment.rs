@@ -62,7 +62,9 @@ pub async fn content(visit: &Visit, key: &Key, at: &str) -> Result<Markup, Troub
                 @if let Some(spec) = &recorded.spec {
                     @let by = spec.manager.as_ref().map(|manager| format!(", by {manager}")).unwrap_or_default();
                     (card("Spec then", format!("Generation {}{by}", spec.generation), html! {
-                        pre tabindex="0" { (serde_saphyr::to_string(&spec.spec).unwrap_or_else(|error| error.to_string())) }
+                        pre tabindex="0" {
+                            (serde_saphyr::to_string(&spec.spec).unwrap_or_else(|error| error.to_string()))
+                        }
                     }))
                 }
             }

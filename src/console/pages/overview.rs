@@ -74,8 +74,12 @@ async fn content(visit: &Visit) -> Result<Markup, Trouble> {
         }
         .columns {
             .stack {
-                (card("Needs attention", html! { @if troubled.len() > TROUBLED { a href="/placements" { "All " (number(troubled.len())) } } }, html! {
-                    @if troubled.is_empty() { (empty("No Placement is in trouble", "None is short, misconfigured or held by the brake.")) }
+                (card("Needs attention", html! {
+                    @if troubled.len() > TROUBLED { a href="/placements" { "All " (number(troubled.len())) } }
+                }, html! {
+                    @if troubled.is_empty() {
+                        (empty("No Placement is in trouble", "None is short, misconfigured or held by the brake."))
+                    }
                     @else { (rows(visit, &troubled[..troubled.len().min(TROUBLED)], false)) }
                 }))
                 @if shadow { (differences(visit).await.unwrap_or_else(|trouble| trouble.inline())) }

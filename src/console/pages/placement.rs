@@ -31,7 +31,11 @@ pub async fn page(visit: Visit, Path((namespace, name)): Path<(String, String)>)
 }
 
 pub fn title(key: &Key) -> Markup {
-    html! { h1 { a href=(Link::to("/placements").with("q", format!("{}/", key.namespace))) { (key.namespace) " / " } (key.name) } }
+    html! {
+        h1 {
+            a href=(Link::to("/placements").with("q", format!("{}/", key.namespace))) { (key.namespace) " / " } (key.name)
+        }
+    }
 }
 
 async fn content(visit: &Visit, key: &Key) -> Result<Markup, Trouble> {
@@ -65,9 +69,13 @@ async fn content(visit: &Visit, key: &Key) -> Result<Markup, Trouble> {
                 (notice(standing.tone(), standing.name(), &condition.message))
             }
             @if let Some(error) = &explanation.cel_error { (notice(Tone::Warn, "CEL error", error)) }
-            @if let Some(expansion) = placement.expansion() { (notice(Tone::Info, "Expansion requested", expansion.message())) }
+            @if let Some(expansion) = placement.expansion() {
+                (notice(Tone::Info, "Expansion requested", expansion.message()))
+            }
             @if let Some(drift) = &explanation.drift {
-                (notice(Tone::Plain, "A fresh run would differ", html! { (drift.why) (super::what_if::movements(&drift.moves)) }))
+                (notice(Tone::Plain, "A fresh run would differ", html! {
+                    (drift.why) (super::what_if::movements(&drift.moves))
+                }))
             }
         }
         .columns {
@@ -79,7 +87,9 @@ async fn content(visit: &Visit, key: &Key) -> Result<Markup, Trouble> {
             .stack {
                 (card("Why not this cluster?", "", why_not(here, explanation.cluster.as_ref())))
                 (card("Rollout groups", "In order", groups(here, &explanation)))
-                (card("Spec", format!("Generation {}", placement.generation), html! { pre tabindex="0" { (manifest(placement, false)) } }))
+                (card("Spec", format!("Generation {}", placement.generation), html! {
+                    pre tabindex="0" { (manifest(placement, false)) }
+                }))
             }
         }
     })
@@ -219,7 +229,9 @@ fn groups(here: &Link, explanation: &Explanation) -> Markup {
                         .chips {
                             (cluster_chips(&group.clusters[..group.clusters.len().min(FEW)], FEW))
                             @if group.clusters.len() > FEW {
-                                a href=(here.without("members").with("group", group.index)) { "and " (number(group.clusters.len() - FEW)) " more" }
+                                a href=(here.without("members").with("group", group.index)) {
+                                    "and " (number(group.clusters.len() - FEW)) " more"
+                                }
                             }
                         }
                     }

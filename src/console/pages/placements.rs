@@ -62,8 +62,14 @@ pub fn rows(visit: &Visit, placements: &[PlacementView<'_>], wide: bool) -> Mark
                         span.soft { " of " (wanted) }
                     }
                 }
-                td.soft { (brief(condition.map_or("No scheduler has written its status yet", |condition| &condition.message))) }
-                @if wide { td.number.soft { @if let Some(condition) = condition { (ago(condition.last_transition_time, visit.now)) } } }
+                td.soft {
+                    (brief(condition.map_or("No scheduler has written its status yet", |condition| &condition.message)))
+                }
+                @if wide {
+                    td.number.soft {
+                        @if let Some(condition) = condition { (ago(condition.last_transition_time, visit.now)) }
+                    }
+                }
             }
         }
     };

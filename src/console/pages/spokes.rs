@@ -33,7 +33,9 @@ pub async fn assignments(visit: &Visit, present: &Present, cluster: &str) -> Mar
         }
     };
     let content = html! {
-        @if all.is_empty() { (empty("Nothing that you may see is assigned", "Open a Placement, and ask it why not this cluster.")) }
+        @if all.is_empty() {
+            (empty("Nothing that you may see is assigned", "Open a Placement, and ask it why not this cluster."))
+        }
         @else if found.is_empty() { (empty("No assignment matches", "Search for less.")) }
         @else { (table(&["Placement", "Rollout group", "Reason", "#"], rows)) (pager) }
     };
@@ -68,7 +70,8 @@ async fn roster(visit: &Visit, title: &str, cluster: &str, draw: impl FnOnce(&[S
 
 pub async fn behind(visit: &Visit) -> Markup {
     roster(visit, "Spokes behind", "", |spokes| {
-        let behind = spokes.iter().filter(|spoke| spoke.behind_since.is_some()).sorted_by_key(|spoke| spoke.behind_since);
+        let behind =
+            spokes.iter().filter(|spoke| spoke.behind_since.is_some()).sorted_by_key(|spoke| spoke.behind_since);
         let behind = behind.collect_vec();
         let (shown, pager) = paged(&visit.here, "spokes", 8, &behind);
         let rows = html! {
@@ -83,7 +86,9 @@ pub async fn behind(visit: &Visit) -> Markup {
         };
         let content = html! {
             @if spokes.iter().all(|spoke| spoke.agent.is_empty()) { (no_agent()) }
-            @else if behind.is_empty() { (empty("No spoke is behind", "Each that reports has applied its assignments.")) }
+            @else if behind.is_empty() {
+                (empty("No spoke is behind", "Each that reports has applied its assignments."))
+            }
             @else { (table(&["Cluster", "State", "Connected", "#Since"], rows)) (pager) }
         };
         let connected = spokes.iter().filter(|spoke| spoke.connected).count();
@@ -98,7 +103,11 @@ pub async fn acknowledgement(visit: &Visit, cluster: &str) -> Markup {
             @for spoke in spokes {
                 @if spoke.agent.is_empty() { (no_agent()) } @else {
                     dl.facts.body {
-                        dt { "State" } dd { (progress(spoke)) @if let Some(since) = spoke.behind_since { span.soft { " since " (ago(since, visit.now)) } } }
+                        dt { "State" } dd {
+                            (progress(spoke)) @if let Some(since) = spoke.behind_since {
+                                span.soft { " since " (ago(since, visit.now)) }
+                            }
+                        }
                         dt { "Agent" } dd { (spoke.agent) }
                         dt { "Connected" } dd { (if spoke.connected { "Yes" } else { "No" }) }
                         @if let Some((at, report)) = &spoke.acknowledged {

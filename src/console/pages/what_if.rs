@@ -151,7 +151,11 @@ fn result(visit: &Visit, link: Option<Link>, simulation: &Simulation) -> Markup 
 fn row(effect: &Effect) -> Markup {
     html! {
         tr {
-            td.tight { @if effect.is_new { (effect.placement) " " (badge(Tone::Info, "New")) } @else { (placement_link(&effect.placement)) } }
+            td.tight {
+                @if effect.is_new {
+                    (effect.placement) " " (badge(Tone::Info, "New"))
+                } @else { (placement_link(&effect.placement)) }
+            }
             td.number { span.soft { (number(effect.before)) " → " } (number(effect.after)) }
             td.lines {
                 @if let Some(mistake) = &effect.mistake { div { (badge(Tone::Bad, "Misconfigured")) " " (mistake) } }
@@ -159,14 +163,22 @@ fn row(effect: &Effect) -> Markup {
                     div { (badge(Tone::Warn, if effect.was_short { "Still short" } else { "Short" })) " " (brief(why)) }
                 }
                 (movements(&effect.at_first))
-                @if !effect.later.is_empty() { .stage { "Later, once the brake and tolerations let go" } (movements(&effect.later)) }
+                @if !effect.later.is_empty() {
+                    .stage { "Later, once the brake and tolerations let go" } (movements(&effect.later))
+                }
                 @if !effect.held_in_the_end.is_empty() {
                     .chips { (badge(Tone::Info, "Stay held")) (cluster_chips(&effect.held_in_the_end, FEW)) }
                 }
                 @for regrouping in effect.regrouped.iter().take(FEW) {
-                    .chips { span.soft { "Group " (regrouping.from.index) " → " (regrouping.to.index) } (cluster_chips(&regrouping.clusters, FEW)) }
+                    .chips {
+                        span.soft {
+                            "Group " (regrouping.from.index) " → " (regrouping.to.index)
+                        } (cluster_chips(&regrouping.clusters, FEW))
+                    }
                 }
-                @if effect.regrouped.len() > FEW { .soft { "and " (effect.regrouped.len() - FEW) " more moves between groups" } }
+                @if effect.regrouped.len() > FEW {
+                    .soft { "and " (effect.regrouped.len() - FEW) " more moves between groups" }
+                }
             }
         }
     }
