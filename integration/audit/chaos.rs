@@ -20,7 +20,10 @@ const CLUSTERS: usize = 12;
 type Move = (u64, String, String, bool);
 
 async fn watch(api: &ApiServer) -> Arc<Mutex<BTreeSet<Move>>> {
-    let request = http::Request::get(format!("{}?watch=true&timeoutSeconds=1800", path("PlacementDecision", "")));
+    let request = http::Request::get(format!(
+        "{}?watch=true&resourceVersion=0&timeoutSeconds=1800",
+        path("PlacementDecision", "")
+    ));
     let mut lines = Box::pin(api.client.request_stream(request.body(Vec::new()).unwrap()).await.unwrap().lines());
     let log = Arc::new(Mutex::new(BTreeSet::new()));
     let written = log.clone();

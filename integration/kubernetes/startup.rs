@@ -55,7 +55,13 @@ async fn port_zero_works_and_the_log_has_the_addresses() {
     let any = ["--grpc-listen", "127.0.0.1:0", "--http-listen", "127.0.0.1:0", "--log-format", "json"];
     let mut hub = Hub::on_folder(folder.path()).args(any).spawn();
     hub.wait_for_log("listening").await;
-    let lines = hub.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<Value>>();
+    hub.wait_for_log("The console is at").await;
+    let log = hub.log();
+    let lines = log
+        .lines()
+        .filter(|line| !line.starts_with("The console is at"))
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect::<Vec<Value>>();
     let listening = lines.iter().find(|line| line["message"] == "listening").unwrap();
     let address = |name: &str| listening[name].as_str().unwrap().parse::<SocketAddr>().unwrap();
     tokio::net::TcpStream::connect(address("grpc")).await.unwrap();

@@ -30,7 +30,7 @@ impl Placement {
 
     /// Whether OCM's controller leaves this Placement alone.
     pub fn is_disabled(&self) -> bool {
-        self.annotations.get(keys::SCHEDULING_DISABLED).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+        self.annotations.get(keys::SCHEDULING_DISABLED).is_some_and(|value| value == "true")
     }
 
     /// Whether it was taken from OCM's controller in order that this hub schedules it.

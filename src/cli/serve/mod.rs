@@ -30,14 +30,19 @@ impl Command {
         match self {
             Self::Demo(demo) => demo.run(plugins, configuration)?,
             Self::Serve(serve) => {
-                hub::run(&Options { configuration, ..serve.options }, &serve.source.into(), plugins, greet)?
+                let origin = serve.source.into();
+                hub::run(&Options { configuration, ..serve.options }, &origin, plugins, |started| {
+                    greet(&origin, started)
+                })?
             }
         }
         Ok(ExitCode::SUCCESS)
     }
 }
 
-/// On standard output, apart from the log. The hub is of use even if nobody reads it.
-fn greet(started: Started) {
-    _ = writeln!(std::io::stdout(), "The console is at {}", started.console);
+/// A folder's link signs its reader in, so it stays out of the log. A pod's output is all log, so a cluster gets none.
+fn greet(origin: &hub::Origin, started: Started) {
+    if matches!(origin, hub::Origin::Manifests(_)) {
+        _ = writeln!(std::io::stdout(), "The console is at {}", started.console);
+    }
 }
