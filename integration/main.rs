@@ -5,6 +5,7 @@ mod console;
 mod folder;
 mod insight;
 mod kubernetes;
+mod kueue;
 mod operate;
 mod rig;
 mod scheduling;

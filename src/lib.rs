@@ -6,7 +6,7 @@
 //! |---|---|---|
 //! | Wiring | [`cli`], [`hub`], [`install`], [`config`] | May use everything |
 //! | Adapters | [`kubernetes`], [`manifests`], [`folder`], [`scheduler`], [`history`], [`assignments`], [`access`], [`grpc`], [`client`], [`console`] | Meet through [`ports`] |
-//! | Core | [`engine`], [`layout`], [`schedule`], [`fleet`], [`cel`], [`model`], [`api`] | No I/O, clock or thread |
+//! | Core | [`kueue`], [`engine`], [`layout`], [`schedule`], [`fleet`], [`cel`], [`model`], [`api`] | No I/O, clock or thread |
 
 pub mod access;
 pub mod api;
@@ -24,6 +24,7 @@ pub mod history;
 pub mod hub;
 pub mod install;
 pub mod kubernetes;
+pub mod kueue;
 pub mod layout;
 pub mod manifests;
 pub mod model;

@@ -1,6 +1,7 @@
 //! Wires the adapters into a running hub.
 
 mod console;
+mod kueue;
 mod logging;
 mod probes;
 mod recording;
@@ -16,6 +17,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use kueue::{Kueue, KueueOptions};
 pub use logging::{LogFormat, LogOptions};
 pub use probes::HttpListen;
 pub use recording::{Recording, RecordingOptions};

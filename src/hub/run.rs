@@ -19,7 +19,7 @@ use tokio_util::task::TaskTracker;
 use super::logging::{self, LogOptions};
 use super::probes::{self, HttpListen, Vitals};
 use super::source::{Driver, Origin, Source};
-use super::{Context, Recording, RecordingOptions, Serving, ServingOptions};
+use super::{Context, Kueue, KueueOptions, Recording, RecordingOptions, Serving, ServingOptions};
 use crate::config::Configuration;
 use crate::engine::Settings;
 use crate::ports::Feed;
@@ -56,13 +56,15 @@ pub struct Options {
     #[command(flatten)]
     pub serving: ServingOptions,
     #[command(flatten)]
+    pub kueue: KueueOptions,
+    #[command(flatten)]
     pub log: LogOptions,
     /// What `/configz` shows.
     #[arg(skip)]
     pub configuration: Configuration,
 }
 
-fn period(text: &str) -> Result<SignedDuration, &'static str> {
+pub(super) fn period(text: &str) -> Result<SignedDuration, &'static str> {
     let allowed = SignedDuration::from_secs(1)..=SignedDuration::from_hours(8_760);
     text.parse()
         .ok()
@@ -156,7 +158,7 @@ impl Hub {
             },
             feed: Feed::default(),
             decision_log,
-            authority: authority.clone(),
+            authority,
             snapshots,
             metrics,
             stop: CancellationToken::new(),
@@ -164,6 +166,7 @@ impl Hub {
         };
         let updates = context.feed.subscribe();
         let recording = Recording::start(&options.recording, &mut context).await?;
+        let Kueue { authority, .. } = Kueue::start(&options.kueue, driver.mandate(), &recording, &mut context)?;
         let serving = Serving::start(&options.serving, &recording, &mut context).await?;
         // Subscribed last, so that every other part has been sent whatever makes the hub ready.
         let vitals = Vitals::start(&mut context);

@@ -77,6 +77,11 @@ impl Source {
 }
 
 impl Driver {
+    /// What holds other writers than the scheduler to the Leases. A folder has none.
+    pub fn mandate(&self) -> Option<Arc<kubernetes::Mandate>> {
+        if let Self::Kubernetes(_, election) = self { Some(election.mandate()) } else { None }
+    }
+
     /// Sends updates and keeps the authority until `stop`, which must come after the last write.
     pub async fn run(self, feed: Feed, stop: CancellationToken) -> anyhow::Result<()> {
         match self {
