@@ -8,10 +8,12 @@ async fn expect_nominated(api: &ApiServer, name: &str, clusters: &[&str]) -> Val
 }
 
 /// The first remark of a kind about a Workload.
-async fn remark(hub: &Hub, kind: &str, name: &str) -> Value {
+async fn remark(api: &ApiServer, hub: &Hub, kind: &str, name: &str) -> Value {
     eventually(&format!("{kind} of {name}"), async || {
         let mut remarks = command(&hub.data_dir);
-        remarks.args(["remarks", "-o", "json", "--kind", kind, "--data-dir"]).arg(&hub.data_dir);
+        remarks
+            .args(["remarks", "-o", "json", "--kind", kind, "--token", &api.token("admin"), "--data-dir"])
+            .arg(&hub.data_dir);
         let output = tokio::process::Command::from(remarks).output().await.unwrap();
         let listed: Value = serde_json::from_slice(&output.stdout).ok()?;
         listed["remarks"].as_array()?.iter().find(|it| it["detail"]["workload"] == format!("team/{name}")).cloned()
@@ -43,7 +45,10 @@ async fn workloads_go_where_they_fit() {
     submit(&api, workload("team/unwanted"), reservation("gpus", 1, "any")).await;
     expect_nominated(&api, "unwanted", &["large", "small"]).await;
     api.delete(&kind("Workload"), "team/unwanted").await;
-    assert_eq!(remark(&hub, "WorkloadWithdrawn", "unwanted").await["detail"]["nominated"], json!(["large", "small"]));
+    assert_eq!(
+        remark(&api, &hub, "WorkloadWithdrawn", "unwanted").await["detail"]["nominated"],
+        json!(["large", "small"])
+    );
 }
 
 async fn a_nomination_leaves_the_rest_to_kueue(api: &ApiServer, hub: &Hub) {
@@ -60,10 +65,10 @@ async fn a_nomination_leaves_the_rest_to_kueue(api: &ApiServer, hub: &Hub) {
     status["admissionChecks"][0]["state"] = "Ready".into();
     assert_eq!(apply_as_kueue(api, "team/six", status.clone()).await.unwrap()["status"], status);
 
-    let nomination = remark(hub, "WorkloadNominated", "six").await;
+    let nomination = remark(api, hub, "WorkloadNominated", "six").await;
     assert_eq!((&nomination["cluster"], &nomination["placement"]), (&json!("large"), &json!("gpus")));
     assert_eq!(nomination["detail"]["passedOver"], json!({"offline": "it has no active MultiKueueCluster"}));
-    assert_eq!(remark(hub, "WorkloadAdmitted", "six").await["cluster"], "large");
+    assert_eq!(remark(api, hub, "WorkloadAdmitted", "six").await["cluster"], "large");
 }
 
 async fn placements_and_workloads_share_the_ledger(api: &ApiServer, hub: &mut Hub) {
@@ -80,7 +85,7 @@ async fn placements_and_workloads_share_the_ledger(api: &ApiServer, hub: &mut Hu
     );
 
     submit(api, workload("team/three"), reservation("gpus", 3, "any")).await;
-    let reasons = remark(hub, "WorkloadWaiting", "three").await["detail"]["passedOver"].take();
+    let reasons = remark(api, hub, "WorkloadWaiting", "three").await["detail"]["passedOver"].take();
     assert_eq!(
         (&reasons["large"], &reasons["small"]),
         (&json!("1 nvidia.com/gpu short"), &json!("3 nvidia.com/gpu short"))
@@ -97,7 +102,7 @@ async fn the_highest_priority_is_first(api: &ApiServer, hub: &Hub) {
     urgent["metadata"]["labels"] = json!({"kueue.x-k8s.io/priority-class": "urgent"});
     for (name, workload) in [("low", low), ("urgent", urgent)] {
         submit(api, workload, reservation("gpus", 6, "any")).await;
-        remark(hub, "WorkloadWaiting", name).await;
+        remark(api, hub, "WorkloadWaiting", name).await;
     }
     finish(api, "six").await;
     expect_nominated(api, "urgent", &["large"]).await;

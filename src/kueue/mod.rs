@@ -15,6 +15,8 @@ mod listing;
 mod objects;
 mod outbox;
 mod owned_fields;
+#[cfg(test)]
+mod tests;
 mod workers;
 mod workload;
 mod workloads;

@@ -1,0 +1,152 @@
+//! The controller against a model of the API server, with a watch that lags and writes that fail.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use super::{Controller, Kind, Object, Settings};
+use crate::engine::{self, Engine};
+use crate::model::{self, Arrival, Update, Version, WriteError};
+use crate::schedule::Plugins;
+
+const GPUS: [(&str, u64); 3] = [("a", 8), ("b", 4), ("c", 2)];
+
+struct World {
+    controller: Controller,
+    engine: Engine,
+    now: Timestamp,
+    version: u64,
+    workloads: BTreeMap<String, Value>,
+    /// The events that the watch has yet to deliver, and whether the object exists after each.
+    events: VecDeque<(Value, bool)>,
+}
+
+fn gpus_of(workload: &Value) -> u64 {
+    workload["status"]["admission"]["podSetAssignments"][0]["resourceUsage"]["gpu"].as_u64().unwrap()
+}
+
+fn clusters_of(workload: &Value) -> Vec<&str> {
+    let status = &workload["status"];
+    let nominated = status["nominatedClusterNames"].as_array().into_iter().flatten();
+    nominated.chain([&status["clusterName"]]).filter_map(Value::as_str).collect()
+}
+
+impl World {
+    /// A hub that has just started on these Workloads.
+    fn start(workloads: BTreeMap<String, Value>, version: u64, now: Timestamp) -> Self {
+        let nomination_timeout = SignedDuration::from_mins(1);
+        let settings =
+            Settings { namespace: "kueue".into(), keeps_workers: false, dispatches: true, nomination_timeout };
+        let mut controller = Controller::new(settings.clone());
+        let mut engine = Engine::new(engine::Settings::new(Plugins::built_in()));
+        let mut apply =
+            |kind, it: &Value| controller.apply(kind, Object::decode(kind, &it.to_string()).unwrap(), true, now);
+        for (name, gpus) in GPUS {
+            let status =
+                json!({"allocatable": {"gpu": gpus.to_string()}, "conditions": [{"type": "Active", "status": "True"}]});
+            let cluster = json!({"metadata": {"name": name}, "status": status});
+            engine.apply(
+                &Update::Applied(model::Object::decode(model::Kind::Cluster, &cluster.to_string()).unwrap()),
+                now,
+            );
+            apply(Kind::Worker, &cluster);
+        }
+        let check = json!({"controllerName": "kueue.x-k8s.io/multikueue", "parameters": {"name": "all"}});
+        apply(Kind::Check, &json!({"metadata": {"name": "multikueue"}, "spec": check}));
+        apply(Kind::Config, &json!({"metadata": {"name": "all"}, "spec": {"clusters": GPUS.map(|(name, _)| name)}}));
+        workloads.values().for_each(|workload| apply(Kind::Workload, workload));
+        for kind in model::Kind::ALL {
+            engine.apply(&Update::Reached { kind, version: Version(1), by: Arrival::List }, now);
+        }
+        Kind::watched(&settings).for_each(|kind| controller.set_in_touch(kind, true));
+        controller.set_leading(true, now);
+        Self { controller, engine, now, version, workloads, events: VecDeque::new() }
+    }
+
+    fn store(&mut self, name: String, mut workload: Value) {
+        self.version += 1;
+        workload["metadata"] = json!({"namespace": "team", "name": name, "resourceVersion": self.version.to_string()});
+        self.events.push_back((workload.clone(), true));
+        self.workloads.insert(name, workload);
+    }
+
+    fn submit(&mut self, gpus: u64, priority: i32) {
+        let status = json!({
+            "conditions": [{"type": "QuotaReserved", "status": "True"}],
+            "admission": {"podSetAssignments": [{"resourceUsage": {"gpu": gpus}}]},
+            "admissionChecks": [{"name": "multikueue", "state": "Pending"}],
+        });
+        self.store(format!("w{}", self.version), json!({"spec": {"priority": priority}, "status": status}));
+    }
+
+    fn deliver(&mut self, count: usize) {
+        for (workload, exists) in self.events.drain(..count.min(self.events.len())) {
+            let object = Object::decode(Kind::Workload, &workload.to_string()).unwrap();
+            self.controller.apply(Kind::Workload, object, exists, self.now);
+        }
+    }
+
+    /// Decides, and sends one write, if there is one.
+    fn write(&mut self, arrives: bool, is_answered: bool) -> bool {
+        while self.controller.advance(self.now) {
+            self.controller.step(&mut self.engine, self.now);
+        }
+        let Some(write) = self.controller.next_write(self.now) else { return false };
+        let (body, name) = (write.request().body, write.key.name.to_string());
+        let is_base = |stored: &&Value| stored["metadata"]["resourceVersion"] == body["metadata"]["resourceVersion"];
+        let result =
+            self.workloads.get(&name).filter(is_base).cloned().ok_or(WriteError::Conflict).map(|mut workload| {
+                workload["status"]["nominatedClusterNames"] = body["status"]["nominatedClusterNames"].clone();
+                arrives.then(|| self.store(name, workload));
+            });
+        let result = if arrives && is_answered { result } else { Err(WriteError::Failed("no answer".into())) };
+        self.controller.written(&write, &result, self.now);
+        true
+    }
+
+    fn wait(&mut self, seconds: i64) {
+        self.deliver(usize::MAX);
+        self.now += SignedDuration::from_secs(seconds);
+    }
+
+    fn free(&self, (cluster, gpus): (&str, u64)) -> Option<u64> {
+        gpus.checked_sub(self.workloads.values().filter(|it| clusters_of(it).contains(&cluster)).map(gpus_of).sum())
+    }
+}
+
+#[test]
+fn no_room_is_nominated_twice_and_none_is_left_unused() {
+    for seed in 0..60 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut world = World::start(BTreeMap::new(), 0, Timestamp::UNIX_EPOCH);
+        for _ in 0..150 {
+            let some = random.choice(&world.workloads).map(|(name, workload)| (name.clone(), workload.clone()));
+            match (random.u8(..20), some) {
+                (0..3, _) => world.submit(random.u64(1..=6), random.i32(0..3)),
+                (3..5, Some((name, workload))) => {
+                    world.workloads.remove(&name);
+                    world.events.push_back((workload, false));
+                }
+                (5..7, Some((name, mut workload))) => {
+                    let Some(cluster) = random.choice(clusters_of(&workload)).map(Value::from) else { continue };
+                    workload["status"]["clusterName"] = cluster;
+                    workload["status"]["nominatedClusterNames"] = json!([]);
+                    world.store(name, workload);
+                }
+                (7, _) => world = World::start(world.workloads, world.version, world.now),
+                (8..10, _) => world.wait(random.i64(1..90)),
+                (10..14, _) => world.deliver(random.usize(1..4)),
+                _ => _ = world.write(random.u8(..8) > 0, random.u8(..8) > 0),
+            }
+            assert!(GPUS.iter().all(|&cluster| world.free(cluster).is_some()), "seed {seed}: booked twice");
+        }
+        world.wait(10);
+        while world.write(true, true) {
+            world.wait(10);
+        }
+        let most_free = GPUS.iter().map(|&cluster| world.free(cluster).unwrap()).max().unwrap();
+        let mut waiting = world.workloads.values().filter(|workload| clusters_of(workload).is_empty());
+        assert!(waiting.all(|workload| gpus_of(workload) > most_free), "seed {seed}: one that fits still waits");
+    }
+}
