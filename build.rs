@@ -21,6 +21,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .emit_rerun_if_changed(false)
         .btree_map(".")
         .message_attribute(".placementhub.v1.Assignment", AS_JSON)
+        .message_attribute(".placementhub.v1.ExpansionRequest", AS_JSON)
         .codec_path("crate::grpc::codec::LeanCodec")
         .compile_fds(compiler.file_descriptor_set())?;
     Ok(())

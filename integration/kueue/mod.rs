@@ -2,7 +2,7 @@
 
 mod configs;
 mod dispatch;
-mod fixtures;
+pub mod fixtures;
 mod workers;
 
 use std::time::Duration;

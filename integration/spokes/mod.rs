@@ -1,6 +1,7 @@
 //! Spokes and their assignments, over real TLS.
 
 mod access;
+mod capacity;
 mod clients;
 mod listener;
 mod replicas;

@@ -3,6 +3,7 @@
 //! An agent deletes what is not on its list, so every rule errs towards keeping an assignment or giving no answer.
 
 mod assignment;
+mod expansions;
 mod horizon;
 mod index;
 mod question;
@@ -21,6 +22,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 pub use assignment::{Assignment, Filter, Subject};
+pub use expansions::{ExpansionRequest, record_expansions};
 pub use horizon::Horizon;
 use index::{Changed, Index};
 pub use question::Question;
@@ -40,6 +42,7 @@ const TICK: Duration = Duration::from_millis(250);
 pub struct Answer {
     pub revision: Revision,
     pub assignments: Vec<Arc<Assignment>>,
+    pub expansions: Vec<ExpansionRequest>,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

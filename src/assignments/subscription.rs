@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::index::Lag;
-use super::{Answer, Assignment, Assignments, Failure, Question, Revision};
+use super::{Answer, Assignment, Assignments, ExpansionRequest, Failure, Question, Revision};
 
 const HEARTBEAT: Duration = Duration::from_secs(30);
 /// How long a reader waits for this replica to catch up with its revision, and how often it looks.
@@ -56,6 +56,11 @@ impl Subscription {
         &self.question
     }
 
+    /// The open requests, as of the last message.
+    pub fn expansions(&self) -> &[ExpansionRequest] {
+        self.told.as_ref().map_or(&[], |told| &told.expansions)
+    }
+
     /// First a snapshot, or `Unchanged`; then changes and heartbeats. A failure is the end.
     pub async fn next(&mut self) -> Result<Message, Failure> {
         let heartbeat = Instant::now() + HEARTBEAT;
@@ -89,8 +94,9 @@ impl Subscription {
         if let Some(has) = has.filter(|has| has.digest == answer.revision.digest) {
             // A replica that lags may agree by chance and then pass through older states, so the floor stays.
             answer.revision = has;
-            let first = self.told.replace(answer).is_none();
-            return Ok(if first {
+            let is_news = self.told.as_ref().is_none_or(|told| told.expansions != answer.expansions);
+            self.told = Some(answer);
+            return Ok(if is_news {
                 Look::News(Message { revision: has, event: Event::Unchanged })
             } else {
                 Look::Nothing

@@ -10,7 +10,9 @@ use tonic::{Code, Status, Streaming};
 use super::{Channel, Target, describe};
 use crate::grpc::proto::assignment_service_client::AssignmentServiceClient;
 use crate::grpc::proto::watch_assignments_response::Event;
-use crate::grpc::proto::{AcknowledgeRequest, Assignment, WatchAssignmentsRequest, WatchAssignmentsResponse};
+use crate::grpc::proto::{
+    AcknowledgeRequest, Assignment, ExpansionRequest, WatchAssignmentsRequest, WatchAssignmentsResponse,
+};
 
 /// The hub sends a heartbeat every 30 seconds, so a stream that is silent for this long is dead.
 const SILENCE: Duration = Duration::from_secs(75);
@@ -32,12 +34,15 @@ pub struct View {
     pub revision: String,
     /// In the order of namespace and name.
     pub assignments: Vec<Assignment>,
+    #[serde(rename = "expansionRequests", default, skip_serializing_if = "Vec::is_empty")]
+    pub expansion_requests: Vec<ExpansionRequest>,
 }
 
 impl View {
-    /// Gives whether the message was one that alters assignments.
+    /// Gives whether the message was one that alters assignments or expansion requests.
     pub fn apply(&mut self, message: WatchAssignmentsResponse) -> bool {
         (self.cluster, self.revision) = (message.cluster, message.revision);
+        let requests_before = std::mem::replace(&mut self.expansion_requests, message.expansion_requests);
         match message.event {
             Some(Event::Snapshot(snapshot)) => self.assignments = snapshot.assignments,
             Some(Event::Changes(changes)) => {
@@ -47,7 +52,7 @@ impl View {
                 changes.removed.iter().for_each(|assignment| _ = all.remove(&key(assignment)));
                 self.assignments = all.into_values().collect();
             }
-            Some(Event::Unchanged(_)) | None => return false,
+            Some(Event::Unchanged(_)) | None => return requests_before != self.expansion_requests,
         }
         true
     }

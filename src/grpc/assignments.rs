@@ -5,22 +5,32 @@ use std::time::SystemTime;
 
 use futures::stream::{self, BoxStream, StreamExt};
 use jiff::Timestamp;
+use tokio::sync::watch;
 use tonic::{Request, Response, Status};
 
 use super::proto::assignment_service_server::{AssignmentService, AssignmentServiceServer};
 use super::proto::watch_assignments_response::Event as WireEvent;
 use super::{caller, proto};
 use crate::assignments::{
-    Acknowledgement, Assignment, Assignments, Event, Failure, Filter, Message, Progress, Roster, Spoke,
+    Acknowledgement, Assignment, Assignments, Event, ExpansionRequest, Failure, Filter, Message, Progress, Roster,
+    Spoke, Subscription,
 };
+use crate::model::ProvisioningClasses;
+
+type Classes = watch::Receiver<ProvisioningClasses>;
 
 pub struct Service {
     assignments: Arc<Assignments>,
     roster: Arc<Roster>,
+    classes: Classes,
 }
 
-pub fn service(assignments: Arc<Assignments>, roster: Arc<Roster>) -> AssignmentServiceServer<Service> {
-    AssignmentServiceServer::new(Service { assignments, roster })
+pub fn service(
+    assignments: Arc<Assignments>,
+    roster: Arc<Roster>,
+    classes: Classes,
+) -> AssignmentServiceServer<Service> {
+    AssignmentServiceServer::new(Service { assignments, roster, classes })
 }
 
 #[tonic::async_trait]
@@ -35,7 +45,8 @@ impl AssignmentService for Service {
         let cluster = question.cluster().to_string();
         let answer = self.assignments.get(question, request.revision.parse().ok()).await?;
         let (revision, assignments) = (answer.revision.to_string(), encode(&answer.assignments));
-        Ok(Response::new(proto::GetAssignmentsResponse { cluster, revision, assignments }))
+        let expansion_requests = encode_expansions(&answer.expansions, &self.classes);
+        Ok(Response::new(proto::GetAssignmentsResponse { cluster, revision, assignments, expansion_requests }))
     }
 
     type WatchAssignmentsStream = BoxStream<'static, Result<proto::WatchAssignmentsResponse, Status>>;
@@ -49,11 +60,11 @@ impl AssignmentService for Service {
         let question = self.assignments.question(&caller, &request.cluster, filter).await?;
         // A revision that cannot be read, as from another release, only costs a snapshot.
         let mut subscription = self.assignments.subscribe(question, request.revision.parse().ok());
-        let first = response(subscription.next().await?, subscription.question().cluster());
-        let open = Box::new((subscription, self.roster.attend(&caller)));
+        let first = response(subscription.next().await?, &subscription, &self.classes);
+        let open = Box::new((subscription, self.classes.clone(), self.roster.attend(&caller)));
         let rest = stream::try_unfold(open, async |mut open| {
             let message = open.0.next().await?;
-            Ok(Some((response(message, open.0.question().cluster()), open)))
+            Ok(Some((response(message, &open.0, &open.1), open)))
         });
         Ok(Response::new(stream::iter([Ok(first)]).chain(rest).boxed()))
     }
@@ -80,7 +91,11 @@ impl AssignmentService for Service {
     }
 }
 
-fn response(Message { revision, event }: Message, cluster: &str) -> proto::WatchAssignmentsResponse {
+fn response(
+    Message { revision, event }: Message,
+    subscription: &Subscription,
+    classes: &Classes,
+) -> proto::WatchAssignmentsResponse {
     let event = match event {
         Event::Snapshot(all) => WireEvent::Snapshot(proto::AssignmentSnapshot { assignments: encode(&all) }),
         Event::Changes { applied, removed } => {
@@ -88,7 +103,27 @@ fn response(Message { revision, event }: Message, cluster: &str) -> proto::Watch
         }
         Event::Unchanged => WireEvent::Unchanged(proto::AssignmentsUnchanged {}),
     };
-    proto::WatchAssignmentsResponse { cluster: cluster.into(), revision: revision.to_string(), event: Some(event) }
+    proto::WatchAssignmentsResponse {
+        cluster: subscription.question().cluster().to_string(),
+        revision: revision.to_string(),
+        event: Some(event),
+        expansion_requests: encode_expansions(subscription.expansions(), classes),
+    }
+}
+
+fn encode_expansions(requests: &[ExpansionRequest], classes: &Classes) -> Vec<proto::ExpansionRequest> {
+    let encoded = requests.iter().map(|ExpansionRequest { placement, expansion }| {
+        let class = classes.borrow().of(&placement.key.name, &expansion.resource).cloned();
+        proto::ExpansionRequest {
+            namespace: placement.key.namespace.to_string(),
+            placement: placement.key.name.to_string(),
+            resource: expansion.resource.to_string(),
+            amount: expansion.amount.to_string(),
+            raised: expansion.raised.to_string(),
+            provisioning_class: class.unwrap_or_default().into(),
+        }
+    });
+    encoded.collect()
 }
 
 fn encode(assignments: &[Arc<Assignment>]) -> Vec<proto::Assignment> {

@@ -2,6 +2,7 @@
 
 pub mod assignments;
 pub mod audit;
+pub mod capacity;
 pub mod codec;
 mod gate;
 pub mod insight;

@@ -166,8 +166,8 @@ impl Hub {
         };
         let updates = context.feed.subscribe();
         let recording = Recording::start(&options.recording, &mut context).await?;
-        let Kueue { authority, .. } = Kueue::start(&options.kueue, driver.mandate(), &recording, &mut context)?;
-        let serving = Serving::start(&options.serving, &recording, &mut context).await?;
+        let kueue = Kueue::start(&options.kueue, driver.mandate(), &recording, &mut context)?;
+        let serving = Serving::start(&options.serving, &recording, &kueue, &mut context).await?;
         // Subscribed last, so that every other part has been sent whatever makes the hub ready.
         let vitals = Vitals::start(&mut context);
 
@@ -181,7 +181,8 @@ impl Hub {
             let serve = probes::serve(listener, routes.route("/configz", get(options.configuration.to_yaml())));
             context.tasks.spawn(context.stop.clone().run_until_cancelled_owned(serve));
         }
-        let connections = Connections { updates, authority, publisher, journal: recording.journal.clone() };
+        let connections =
+            Connections { updates, authority: kueue.authority, publisher, journal: recording.journal.clone() };
         Ok(Self { context, driver, scheduler, connections, addresses })
     }
 

@@ -8,11 +8,12 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use itertools::Itertools;
 
-use super::{Context, Recording};
+use super::{Context, Kueue, Recording};
 use crate::access::{Access, CertificateSource, ClientAuthorities, ServingCertificate, local};
-use crate::assignments::{Assignments, Horizon, PastRemarks, Roster, Wanted};
+use crate::assignments::{Assignments, Horizon, PastRemarks, Roster, Wanted, record_expansions};
 use crate::grpc::{self, Gate, Limits, Listener};
 use crate::history::{Audit, RemarkFilter, Subject, Unrestricted};
+use crate::kubernetes::ApiReportStore;
 use crate::model::Version;
 use crate::ports::Remark;
 
@@ -61,7 +62,12 @@ pub struct Serving {
 }
 
 impl Serving {
-    pub async fn start(options: &ServingOptions, recording: &Recording, context: &mut Context) -> anyhow::Result<Self> {
+    pub async fn start(
+        options: &ServingOptions,
+        recording: &Recording,
+        kueue: &Kueue,
+        context: &mut Context,
+    ) -> anyhow::Result<Self> {
         let certificate = ServingCertificate::load(options.certificate_source(&context.data_dir)?)?;
         let listener = Listener::bind(options.grpc_listen, certificate.clone())?;
         let mut serving = Self { address: listener.address()?, console: String::new() };
@@ -76,6 +82,9 @@ impl Serving {
             async move { assignments.follow(updates, |cluster| roster.notice_change(cluster)).await }
         });
         in_background(context, roster.clone().keep_announcing());
+        let updates = context.feed.subscribe();
+        in_background(context, record_expansions(updates, context.authority.clone(), recording.remarks.clone()));
+        let reports = context.kubernetes.clone().map(|client| Arc::new(ApiReportStore(client)) as _);
 
         let (health, report_health) = grpc::health(assignments.availability(), context.stop.clone()).await;
         context.tasks.spawn(report_health);
@@ -83,7 +92,8 @@ impl Serving {
         let console = super::console::connect(&access, &assignments, &roster, &insights, recording, context)?;
         serving.console = serving.local_url() + &console.entrance();
         let routes = health
-            .add_service(grpc::assignments::service(assignments, roster))
+            .add_service(grpc::assignments::service(assignments, roster, kueue.provisioning.clone()))
+            .add_service(grpc::capacity::service(reports, context.snapshots.clone()))
             .add_service(grpc::audit::service(recording.audit.clone(), insights.clone()));
 
         let limits = Limits { requests_per_second: options.max_request_rate, streams: options.max_streams };

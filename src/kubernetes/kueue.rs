@@ -22,7 +22,7 @@ use crate::kueue::{Controller, Happening, Kind, Object, Request, Settings, Verb,
 use crate::model::{self, Arrival, Authority, Meta, Name, ProvisioningClasses, Update, WriteError};
 use crate::ports::{Batch, Remark, Remarks, Snapshots, Updates};
 
-const APPLY: &str = "application/apply-patch+yaml";
+pub(super) const APPLY: &str = "application/apply-patch+yaml";
 const WRITES_IN_FLIGHT: usize = 32;
 /// The fleet's changes are taken together, at most this often.
 const FLEET_PERIOD: Duration = Duration::from_millis(200);

@@ -3,9 +3,11 @@
 mod feed;
 mod publish;
 mod remarks;
+mod reports;
 mod snapshots;
 
 pub use feed::*;
 pub use publish::*;
 pub use remarks::*;
+pub use reports::*;
 pub use snapshots::*;

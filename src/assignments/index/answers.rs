@@ -68,7 +68,12 @@ impl Index {
         assignments.shrink_to_fit();
         let holding = self.holds(cluster, &assignments).next().is_some();
         let revision = Revision { digest: assignment::sum(&assignments), holding, marks: self.watches.marks() };
-        Ok(Answer { revision, assignments })
+        let expansions = self.expansions.of(cluster).filter(|request| {
+            let key = &request.placement.key;
+            let subject = self.selections.get(key).and_then(|selection| selection.subject.as_ref());
+            self.is_bound(&key.namespace, cluster) && subject.is_some_and(|subject| question.filter.admits(subject))
+        });
+        Ok(Answer { revision, assignments, expansions: expansions.cloned().collect() })
     }
 
     pub fn lag(&self, question: &Question, answer: &Answer, floor: &Revision) -> Option<Lag> {

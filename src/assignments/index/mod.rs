@@ -16,6 +16,7 @@ pub(super) use answers::Lag;
 use inventory::{Member, Tenancy};
 use selection::{Moment, Revisit, Selection};
 
+use super::expansions::Expansions;
 use super::revision::Watches;
 use crate::model::{Cluster, ClusterSet, Decision, Entry, Key, Kind, Membership, Meta, Mistake, Name, Object, Update};
 
@@ -30,6 +31,7 @@ pub(super) struct Index {
     synced_at: Option<Instant>,
     members: FxHashMap<Name, Member>,
     tenancy: Tenancy,
+    expansions: Expansions,
     selections: BTreeMap<Key, Selection>,
     /// The Placement under which each slice is filed.
     filed: FxHashMap<Key, Key>,
@@ -65,6 +67,7 @@ impl Index {
         let mut work = Work::default();
         let was_lost = self.watches.lost_since().is_some();
         for update in batch {
+            work.changed.extend(self.expansions.affected_by(update));
             match update {
                 Update::Applied(object) => self.take(object.kind(), object.meta(), Some(object), now, &mut work),
                 Update::Deleted(object) => self.take(object.kind(), object.meta(), None, now, &mut work),

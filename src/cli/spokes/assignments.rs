@@ -11,7 +11,7 @@ use super::{Scope, warn};
 use crate::cli::connection::Connection;
 use crate::cli::output::Format;
 use crate::client::{SpokeClient, View, assignment_client, describe};
-use crate::grpc::proto::{Assignment, GetAssignmentsRequest, WatchAssignmentsRequest};
+use crate::grpc::proto::{Assignment, GetAssignmentsRequest, GetAssignmentsResponse, WatchAssignmentsRequest};
 
 const HEADER: [&str; 7] = ["CHANGE", "NAMESPACE", "PLACEMENT", "GROUP", "INDEX", "REASON", "LABELS"];
 /// Long enough for a hub that has just started to be sure of its answer.
@@ -71,7 +71,8 @@ async fn get(connection: &Connection, request: WatchAssignmentsRequest) -> anyho
             outcome => break outcome.map_err(describe)?.into_inner(),
         }
     };
-    Ok(View { cluster: answer.cluster, revision: answer.revision, assignments: answer.assignments })
+    let GetAssignmentsResponse { cluster, revision, assignments, expansion_requests } = answer;
+    Ok(View { cluster, revision, assignments, expansion_requests })
 }
 
 fn print_changes(format: Format, before: Option<View>, after: &View) -> anyhow::Result<()> {

@@ -2,6 +2,7 @@
 
 mod agent;
 mod assignments;
+mod capacity;
 mod roster;
 
 use std::process::ExitCode;
@@ -16,6 +17,8 @@ pub enum Command {
     Assignments(assignments::Options),
     /// Keep a JSON file of this cluster's assignments current, and run a command on each change
     Agent(agent::Options),
+    /// Tell the hub what this cluster has free; it counts for three minutes
+    ReportCapacity(capacity::Options),
     /// Show which spokes are connected, and which are behind
     Spokes(roster::Options),
 }
@@ -25,6 +28,7 @@ impl Command {
         match self {
             Self::Assignments(options) => block_on(options.run()),
             Self::Agent(options) => block_on(options.run()),
+            Self::ReportCapacity(options) => block_on(options.run()),
             Self::Spokes(options) => block_on(options.run()),
         }?;
         Ok(ExitCode::SUCCESS)
