@@ -103,7 +103,8 @@ impl Engine {
     fn decide_one(&mut self, slot: Slot, now: Timestamp) -> Option<Intent> {
         let duty = self.records.duty(slot)?;
         let mut causes = std::mem::take(&mut duty.causes);
-        causes.extend(std::mem::take(&mut duty.touches).into_iter().map(|(_, cause)| cause));
+        let mut touches = std::mem::take(&mut duty.touches).into_iter();
+        causes.extend(touches.next().map(|(_, cause)| cause));
 
         let mut brake = std::mem::take(&mut self.brake);
         let record = &self.records[slot];
@@ -118,6 +119,9 @@ impl Engine {
             Err(_) => Outcome::holding_still(self.still_bound(record)),
         };
         let usable = policy.as_ref().ok().copied();
+        // After a mass event most touches are about clusters that this Placement never had.
+        let moved = &outcome.selected ^ context.selected;
+        causes.extend(touches.filter(|&(id, _)| moved.contains(id)).map(|(_, cause)| cause));
         let moves = moves::between(usable, &context, &outcome, &causes);
         let arranged = self.arrange(slot, usable, &outcome, now);
         let decided = Decided {

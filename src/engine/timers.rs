@@ -91,8 +91,7 @@ impl Engine {
         match timer {
             Timer::ScoreExpiry(id, resource) => {
                 let cause = Cause::ScoreExpired { cluster: self.fleet.name(id).clone(), resource: resource.clone() };
-                // CEL sees a score whether or not it has expired, so its results stand.
-                self.touch(self.readers.of(&Fact::Scores(resource)).collect(), id, cause);
+                self.fact_changed(id, &Fact::Validity(resource), cause);
             }
             Timer::TolerationExpiry(slot) => {
                 if let Some((_, cause)) =

@@ -13,8 +13,12 @@ pub enum Fact {
     Taints,
     /// A resource's allocatable amount or capacity.
     Resource(Name),
-    /// The AddOnPlacementScore of this name.
+    /// Everything in the AddOnPlacementScore of this name.
     Scores(Name),
+    /// One value in it: the object's name, and the score's.
+    Score(Name, Name),
+    /// Whether it is still valid.
+    Validity(Name),
     AnyScores,
     /// Whatever lies under these map keys in the ManagedCluster; the empty path is all of it.
     Path(Vec<Name>),
@@ -28,7 +32,7 @@ impl Fact {
             Self::Claim(_) => &["status", "clusterClaims"],
             Self::Taints => &["spec", "taints"],
             Self::Resource(name) => &["status", "allocatable", name],
-            Self::Scores(_) | Self::AnyScores | Self::Path(_) => return false,
+            Self::Scores(_) | Self::Score(..) | Self::Validity(_) | Self::AnyScores | Self::Path(_) => return false,
         };
         own.iter().zip(path).all(|(own, read)| own == read)
     }
@@ -120,19 +124,21 @@ pub fn score_changes(cluster: &Name, before: Option<&ScoreCard>, after: Option<&
         card.into_iter().flat_map(|card| &card.status.scores).map(|item| (item.name.clone(), item.value)).collect()
     };
     let (old, new) = (values(before), values(after));
-    let mut causes: Vec<_> = old
-        .changes(&new)
-        .map(|(score, old, new)| Cause::Score {
-            cluster: cluster.clone(),
-            resource: resource.clone(),
-            score: score.clone(),
-            old: old.copied(),
-            new: new.copied(),
-        })
-        .collect();
-    if causes.is_empty() {
-        causes.push(Cause::ScoreRenewed { cluster: cluster.clone(), resource: resource.clone() });
+    let mut changes = Vec::new();
+    let mut changed = |narrowest: Fact, cause: Cause| {
+        changes.extend([narrowest, Fact::Scores(resource.clone()), Fact::AnyScores].map(|fact| (fact, cause.clone())));
+    };
+    // First, since the last cause on a cluster is taken for the likeliest.
+    if old == new || before.zip(after).is_some_and(|(before, after)| before.valid_until() != after.valid_until()) {
+        changed(
+            Fact::Validity(resource.clone()),
+            Cause::ScoreRenewed { cluster: cluster.clone(), resource: resource.clone() },
+        );
     }
-    let read_by_name = |cause: Cause| [(Fact::Scores(resource.clone()), cause.clone()), (Fact::AnyScores, cause)];
-    causes.into_iter().flat_map(read_by_name).collect()
+    for (score, old, new) in old.changes(&new) {
+        let (cluster, old, new) = (cluster.clone(), old.copied(), new.copied());
+        let cause = Cause::Score { cluster, resource: resource.clone(), score: score.clone(), old, new };
+        changed(Fact::Score(resource.clone(), score.clone()), cause);
+    }
+    changes
 }

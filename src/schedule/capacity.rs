@@ -46,7 +46,7 @@ impl Needs {
 
     fn facts(&self) -> Vec<Fact> {
         let resources = self.requests.iter().map(|(resource, _)| Fact::Resource(resource.clone()));
-        resources.chain([Fact::Scores(CAPACITY_REPORT.into())]).collect()
+        resources.chain([Fact::Scores, Fact::Validity].map(|fact| fact(CAPACITY_REPORT.into()))).collect()
     }
 }
 

@@ -27,6 +27,16 @@ fn an_expired_score_counts_as_zero() {
 }
 
 #[test]
+fn a_move_is_put_down_to_the_score_that_the_placement_reads() {
+    let mut hub = scored_pick();
+    let scores = json!([{"name": "free", "value": 99}, {"name": "unread", "value": 1}]);
+    hub.patch(Kind::Score, Key::new(site(2), "usage"), json!({"status": {"scores": scores}}));
+    hub.settle();
+    let moves = &hub.intents.last().unwrap().moves;
+    assert!(moves.iter().all(|each| matches!(&each.cause, Cause::Score { score, .. } if score == "free")), "{moves:?}");
+}
+
+#[test]
 fn no_score_expires_while_its_watch_is_down() {
     let mut hub = scored_pick();
     hub.engine.apply(&Update::Lost(Kind::Score), hub.now);

@@ -73,8 +73,8 @@ fn remark(RemarkRow { at, kind, cluster, namespace, name, uid, detail, .. }: Rem
     Remark {
         at: at.into(),
         kind,
-        cluster: Some(cluster).filter(|cluster| !cluster.is_empty()),
-        placement: (!namespace.is_empty()).then(|| PlacementRef { key: Key { namespace, name }, uid }),
+        cluster: (!cluster.is_empty()).then_some(cluster),
+        placement: (!namespace.is_empty()).then_some(PlacementRef { key: Key { namespace, name }, uid }),
         detail: serde_json::from_str(&detail).unwrap_or_default(),
     }
 }

@@ -10,7 +10,8 @@ pub struct AddOn(pub AddOnScore);
 
 impl Prioritizer for AddOn {
     fn reads(&self) -> Vec<Fact> {
-        vec![Fact::Scores(self.0.resource_name.clone())]
+        let AddOnScore { resource_name, score_name } = self.0.clone();
+        vec![Fact::Validity(resource_name.clone()), Fact::Score(resource_name, score_name)]
     }
 
     fn scorer(&self, _: &Context<'_>, _: &Clusters) -> Arc<dyn Scorer> {
