@@ -303,6 +303,8 @@ spec:
             secretKeyRef:
               key: password
               name: placement-hub-database
+        - name: POSTGRES_INITDB_ARGS
+          value: --auth=scram-sha-256
         - name: PGDATA
           value: /var/lib/postgresql/history
         image: docker.io/library/postgres:18

@@ -1,6 +1,7 @@
 //! `install` and `uninstall`. There is no kubelet and no controller, so the tests play their parts.
 
 use http::Method;
+use placement_hub::api::keys;
 use serde_json::{Value, json};
 
 use super::rendering::rendered;
@@ -56,13 +57,16 @@ fn pod_of(workload: &Value, name: &str) -> Value {
 async fn from_install_to_uninstall() {
     let api = ApiServer::start_with(Setup { without_crds: true, without_account: true, ..Setup::default() }).await;
     install_refuses_what_it_does_not_own(&api).await;
+    install_refuses_to_miss_the_lease_of_ocm(&api).await;
     install_waits_for_the_rollout(&api).await;
     a_second_run_writes_nothing(&api).await;
     the_server_accepts_every_variant_and_its_pods(&api).await;
     drift_is_listed_and_repaired(&api).await;
     a_change_of_configuration_rolls_the_pods_and_is_remembered(&api).await;
     openshift_is_detected_and_optional_parts_come_and_go(&api).await;
+    a_lost_password_is_not_replaced(&api).await;
     uninstall_keeps_a_scheduler_and_the_data(&api).await;
+    uninstall_guards_placements_with_the_deployment_gone(&api).await;
 }
 
 async fn install_refuses_what_it_does_not_own(api: &ApiServer) {
@@ -71,6 +75,15 @@ async fn install_refuses_what_it_does_not_own(api: &ApiServer) {
     run(api, &["install", "--database-secret=absent"]).await.expect(2, &["placement-hub/absent"]);
     assert!(api.get("Namespace", "placement-hub").await.is_none());
     api.delete("ClusterRole", "placement-hub").await;
+}
+
+async fn install_refuses_to_miss_the_lease_of_ocm(api: &ApiServer) {
+    api.apply(object("Lease", "hosted/placement-lock", json!({}))).await;
+    run(api, &["install"]).await.expect(2, &["--lease-namespace=hosted"]);
+    run(api, &["install", "--lease-namespace=hotsed"]).await.expect(2, &["is in hosted and not in hotsed"]);
+    assert!(api.get("Namespace", "hotsed").await.is_none());
+    run(api, &["install", "--lease-namespace=hosted", "--check"]).await.expect(1, &["is missing"]);
+    api.delete("Lease", "hosted/placement-lock").await;
 }
 
 async fn install_waits_for_the_rollout(api: &ApiServer) {
@@ -113,7 +126,7 @@ async fn the_server_accepts_every_variant_and_its_pods(api: &ApiServer) {
         let path = format!("{}?dryRun=All&fieldValidation=Strict&fieldManager=test&force=true", rig::path(&kind, &key));
         api.request(Method::PATCH, &path, "application/apply-patch+yaml", object).await
     };
-    let others = ["--platform=openshift", "--service-type=LoadBalancer"];
+    let others = ["--platform=openshift", "--service-type=LoadBalancer", "--kueue", "--kueue-clusters"];
     for object in [rendered(&[]), rendered(&others)].concat() {
         dry_run(&object).await.unwrap();
         // The namespace enforces `restricted`.
@@ -183,6 +196,26 @@ async fn openshift_is_detected_and_optional_parts_come_and_go(api: &ApiServer) {
     run(api, &["install", "--database-secret="]).await.expect(0, &changes);
 }
 
+async fn a_lost_password_is_not_replaced(api: &ApiServer) {
+    let bound = json!({"spec": {"volumeName": "disk"}});
+    api.patch("PersistentVolumeClaim", "placement-hub/placement-hub-history", bound).await;
+    let data = api.get("Secret", DATABASE).await.unwrap()["data"].take();
+    api.delete("Secret", DATABASE).await;
+    run(api, &["install"]).await.expect(2, &["placement-hub-database is missing", "restore the Secret"]);
+    assert!(api.get("Secret", DATABASE).await.is_none());
+    api.apply(object("Secret", DATABASE, json!({"data": data}))).await;
+    run(api, &["install"]).await.expect(0, &["up to date"]);
+}
+
+async fn uninstall_guards_placements_with_the_deployment_gone(api: &ApiServer) {
+    api.delete(POLICY, DATABASE).await;
+    run(api, &["install"]).await.expect(0, &["created Deployment"]);
+    api.delete("Deployment", HUB).await;
+    let handed_over = json!({keys::SCHEDULING_DISABLED: "true", keys::SCHEDULER: "placement-hub"});
+    api.patch("Placement", "team/web", json!({"metadata": {"annotations": handed_over}})).await;
+    run(api, &["uninstall"]).await.expect(2, &["handback team/web"]);
+}
+
 async fn uninstall_keeps_a_scheduler_and_the_data(api: &ApiServer) {
     api.await_caches().await;
     let consumer = Consumer::start(api).await;
@@ -194,7 +227,8 @@ async fn uninstall_keeps_a_scheduler_and_the_data(api: &ApiServer) {
     api.apply(pod_of(&api.get("Deployment", HUB).await.unwrap(), "replica")).await;
 
     let before = versions(api).await;
-    run(api, &["uninstall"]).await.expect(2, &["no scheduler", "handback"]);
+    let advice = run(api, &["uninstall"]).await.expect(2, &["no scheduler", "no sign of OCM's controller"]);
+    assert!(!advice.contains("handback"), "{advice}");
     assert_eq!(versions(api).await, before);
 
     api.patch(POLICY, DATABASE, json!({"metadata": {"labels": {"app.kubernetes.io/managed-by": "Helm"}}})).await;

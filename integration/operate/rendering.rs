@@ -31,6 +31,14 @@ fn kustomized(folder: &str) -> Vec<Value> {
 }
 
 #[test]
+fn the_database_asks_a_forwarded_port_for_its_password() {
+    let objects = rendered(&[]);
+    let variables = &find(&objects, "StatefulSet").unwrap()["spec"]["template"]["spec"]["containers"][0]["env"];
+    let no_trust = json!({"name": "POSTGRES_INITDB_ARGS", "value": "--auth=scram-sha-256"});
+    assert!(variables.as_array().unwrap().contains(&no_trust), "{variables}");
+}
+
+#[test]
 fn the_kustomize_base_is_what_render_prints() {
     let base = std::fs::read_to_string(in_repository("deploy/base/placement-hub.yaml")).unwrap();
     assert!(base == render(&[]).expect(0, &[]), "run: cargo run -- render > deploy/base/placement-hub.yaml");

@@ -1,12 +1,13 @@
 //! Shadow, takeover and handback, beside a stand-in for OCM's controller that holds its Lease and does nothing else.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use placement_hub::api::keys;
 use serde_json::{Value, json};
 
 use super::{Waiting, run};
-use crate::rig::objects::{bound_set, cluster, object, placement};
+use crate::rig::objects::{bound_set, cluster, object, placement, unreachable};
 use crate::rig::{self, ApiServer, Consumer, Hub};
 
 const LOCK: &str = "open-cluster-management-hub/placement-lock";
@@ -105,17 +106,40 @@ async fn a_shadow_outlasts_a_restart_of_ocm(api: &ApiServer, hub: &Hub) {
     assert_eq!(api.controller_writes().await, 0);
 }
 
+async fn interrupt(api: &ApiServer, command: &str) {
+    let mut switch = Waiting::start(api, &[command, "team/one", "--yes"]);
+    switch.says("to be still").await;
+    switch.0.kill();
+    run(api, &["status"]).await.expect(1, &[&format!("run `placement-hub {command} team/one` again")]);
+}
+
 async fn one_placement_goes_over_and_back(api: &ApiServer, consumer: &Consumer) {
     run(api, &["takeover", "team/theirs", "--yes"]).await.expect(2, &["another controller"]);
     run(api, &["takeover", "absent", "--yes"]).await.expect(2, &["no Placement default/absent"]);
     run(api, &["handback", "team/one", "--yes"]).await.expect(2, &["was not handed"]);
-    let shown = run(api, &["takeover", "one", "-n", "team", "--yes"]).await.expect(0, &["adds (4): w, x, y, z"]);
+    interrupt(api, "takeover").await;
+    assert_eq!(api.controller_writes().await, 0);
+
+    // A sync of OCM's that goes on for longer than the command would wait if nothing moved.
+    let mut takeover = Waiting::start(api, &["takeover", "one", "-n", "team", "--yes"]);
+    takeover.says("to be still").await;
+    let late = json!({"metadata": {"labels": {keys::PLACEMENT: "one"}}});
+    api.apply(object("PlacementDecision", "team/one-decision-1", late)).await;
+    for step in 0..20 {
+        let change = json!({"metadata": {"annotations": {"step": step.to_string()}}});
+        api.patch("PlacementDecision", "team/one-decision-1", change).await;
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+    assert_eq!(*consumer.view().selected("team/one"), BTreeSet::new());
+    api.delete("PlacementDecision", "team/one-decision-1").await;
+    let shown = takeover.ended().await.expect(0, &["adds (4): w, x, y, z"]);
     assert!(!shown.contains("team/rest"));
     consumer.expect("team/one", &["w", "x", "y", "z"]).await;
     join(api, consumer, "b", "team/one").await;
     assert_eq!(waves(consumer, "team/one"), ["wx", "yz", "b"]);
     assert_eq!(waves(consumer, "team/rest"), [""; 0]);
 
+    interrupt(api, "handback").await;
     run(api, &["handback", "team/one", "--yes"]).await.expect(0, &["moves to another wave (3)"]);
     rig::until("OCM's layout", async || waves(consumer, "team/one") == ["bw", "xy", "z"]).await;
     assert!(api.get("Placement", "team/one").await.unwrap()["metadata"]["annotations"].is_null());
@@ -155,4 +179,47 @@ async fn all_go_over_and_back(api: &ApiServer, consumer: &Consumer, hub: &Hub) {
         rig::until("OCM's layout", async || waves(consumer, key) == ["ab", "wx", "yz"]).await;
     }
     assert_eq!((manager(api).await, &status(api, hub).await["mode"]), (untouched, &json!("shadow")));
+}
+
+#[tokio::test]
+async fn on_a_hub_that_never_had_ocm() {
+    let api = ApiServer::start_with(rig::Setup { without_account: true, ..rig::Setup::default() }).await;
+    let consumer = Consumer::start(&api).await;
+    run(&api, &["install"]).await.expect(0, &[]);
+    let clusters = ["x", "y", "z"].map(|name| cluster(name, json!({})));
+    api.apply_all(bound_set("team").into_iter().chain(clusters).chain([placement("team/web", json!({}))])).await;
+    let hub = Hub::with_kubeconfig(&api.kubeconfig).start().await;
+    consumer.expect("team/web", &["x", "y", "z"]).await;
+    handback_leaves_no_hub_without_a_writer(&api, &consumer, &hub).await;
+    takeover_goes_by_what_the_pods_run(&api, &consumer).await;
+}
+
+async fn handback_leaves_no_hub_without_a_writer(api: &ApiServer, consumer: &Consumer, hub: &Hub) {
+    run(api, &["handback", "--yes"]).await.expect(2, &["nothing was changed", "--ocm-elsewhere"]);
+    assert_eq!(status(api, hub).await["mode"], "active");
+    let in_vain = ["handback", "--yes", "--ocm-elsewhere", "--timeout=5s"];
+    run(api, &in_vain).await.expect(2, &["the mode is active again", "OCM's controller to take"]);
+    join(api, consumer, "w", "team/web").await;
+}
+
+async fn takeover_goes_by_what_the_pods_run(api: &ApiServer, consumer: &Consumer) {
+    const HUB: &str = "placement-hub/placement-hub";
+    for name in ["x", "y"] {
+        api.patch("ManagedCluster", name, unreachable()).await;
+    }
+    consumer.until("the brake", |view| view.condition("team/web", "EvictionsHeld")["status"] == "True").await;
+    install_operator(api).await;
+    run(api, &["takeover", "--dry-run"]).await.expect(0, &["will keep every cluster"]);
+
+    // As kustomize would, which leaves the remembered options as they are.
+    let file = api.get("ConfigMap", HUB).await.unwrap()["data"]["config.yaml"].take();
+    let file = format!("{}\nevictionBrake: off\n", file.as_str().unwrap());
+    api.patch("ConfigMap", HUB, json!({"data": {"config.yaml": file}})).await;
+    let mut spec = api.get("Deployment", HUB).await.unwrap()["spec"].take();
+    spec["template"]["spec"]["containers"][0]["image"] = "example.com/patched:1".into();
+    api.patch("Deployment", HUB, json!({"spec": spec})).await;
+    run(api, &["takeover", "--yes"]).await.expect(0, &["drops (", "the image example.com/patched:1"]);
+
+    api.delete("Deployment", HUB).await;
+    run(api, &["uninstall"]).await.expect(2, &["is parked"]);
 }

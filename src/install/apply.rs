@@ -9,6 +9,7 @@ use super::cluster::{despite_conflicts, wait};
 use super::drift::{differences, repaired};
 use super::render::INSTANCE;
 use super::{Cluster, Id, Installation, Progress};
+use crate::kubernetes::{HUB_LEASE, OCM_LEASE};
 
 const CRD: &str = "CustomResourceDefinition";
 
@@ -38,6 +39,7 @@ pub(super) fn is_kept(id: &Id) -> bool {
 
 impl Installation {
     pub async fn plan(&self, cluster: &Cluster, extent: Extent) -> anyhow::Result<Plan> {
+        self.refuse_to_miss_ocm(cluster).await?;
         let mut rendered = self.objects();
         let mut wanted: Vec<Value> = crate::api::crds().iter().map(|crd| json!(crd)).collect();
         wanted.push(rendered.remove(0));
@@ -85,6 +87,24 @@ impl Installation {
             steps.extend(cluster.get(&id).await?.filter(|live| self.owns(live)).map(Step::Delete));
         }
         Ok(Plan(steps))
+    }
+
+    /// A hub that first starts where OCM's Lease is not becomes active, and would write beside OCM's controller.
+    async fn refuse_to_miss_ocm(&self, cluster: &Cluster) -> anyhow::Result<()> {
+        let chosen = &self.lease_namespace;
+        if cluster.get(&Id::lease(chosen, HUB_LEASE)).await?.is_some() {
+            return Ok(());
+        }
+        let locks = cluster.list(&Id::lease("", ""), &format!("fieldSelector=metadata.name%3D{OCM_LEASE}")).await?;
+        let namespaces: Vec<String> = locks.iter().map(|lock| Id::of(lock).namespace).collect();
+        ensure!(
+            namespaces.is_empty() || namespaces.contains(chosen),
+            "nothing was changed, since OCM's Lease {OCM_LEASE} is in {} and not in {chosen}, so the hub would write \
+             beside OCM's controller: give --lease-namespace={}, or delete that Lease if its controller is gone for good",
+            namespaces.join(", "),
+            namespaces[0]
+        );
+        Ok(())
     }
 }
 

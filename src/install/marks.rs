@@ -10,12 +10,15 @@ use crate::api::keys::{SCHEDULER, SCHEDULING_DISABLED};
 use crate::engine::EVICTIONS_HELD;
 use crate::model::{HUB_NAME, Key, Kind};
 
+const HANDING_OVER: &str = "placement-hub-takeover";
 const HANDING_BACK: &str = "placement-hub-handback";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Marks {
     /// Whoever holds OCM's Lease schedules it.
     None,
+    /// Neither schedules it, so that OCM's controller can finish before this hub begins.
+    HandingOver,
     HandedOver,
     /// Neither this hub nor OCM's controller schedules it, so that `handback` alone writes its slices.
     HandingBack,
@@ -32,6 +35,7 @@ impl Marks {
         let annotation = |key| placement["metadata"]["annotations"][key].as_str().unwrap_or_default();
         match (annotation(SCHEDULING_DISABLED).eq_ignore_ascii_case("true"), annotation(SCHEDULER)) {
             (false, _) => Self::None,
+            (true, HANDING_OVER) => Self::HandingOver,
             (true, HUB_NAME) => Self::HandedOver,
             (true, HANDING_BACK) => Self::HandingBack,
             (true, _) => Self::Disabled,
@@ -42,6 +46,7 @@ impl Marks {
     pub async fn put(self, cluster: &Cluster, key: &Key) -> anyhow::Result<()> {
         let (disabled, scheduler) = match self {
             Self::None => (None, None),
+            Self::HandingOver => (Some("true"), Some(HANDING_OVER)),
             Self::HandedOver => (Some("true"), Some(HUB_NAME)),
             Self::HandingBack => (Some("true"), Some(HANDING_BACK)),
             Self::Disabled => (Some("true"), None),
@@ -79,8 +84,12 @@ async fn placement(cluster: &Cluster, key: &Key) -> anyhow::Result<Value> {
 #[derive(Default)]
 pub struct Placements {
     pub count: usize,
-    /// With those whose handback was interrupted.
+    /// With those that are on their way over or back.
     pub handed_over: Vec<Key>,
+    /// Those that nobody schedules until a `takeover` ends.
+    pub handing_over: Vec<Key>,
+    /// Those that nobody schedules until a `handback` ends.
+    pub handing_back: Vec<Key>,
     /// Where the eviction brake holds clusters.
     pub holding: Vec<Key>,
 }
@@ -97,7 +106,9 @@ impl Placements {
         };
         Ok(Self {
             count: all.len(),
-            handed_over: keys(|placement| matches!(Marks::of(placement), Marks::HandedOver | Marks::HandingBack)),
+            handed_over: keys(|placement| !matches!(Marks::of(placement), Marks::None | Marks::Disabled)),
+            handing_over: keys(|placement| Marks::of(placement) == Marks::HandingOver),
+            handing_back: keys(|placement| Marks::of(placement) == Marks::HandingBack),
             holding: keys(|placement| condition(placement, EVICTIONS_HELD)["status"] == "True"),
         })
     }

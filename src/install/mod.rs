@@ -12,6 +12,7 @@ mod parking;
 mod remove;
 mod render;
 mod rollout;
+mod running;
 mod secrets;
 mod status;
 mod switch;

@@ -47,9 +47,6 @@ impl Installation {
 
     /// Why some Placements would have no scheduler without this hub.
     pub async fn dependence(&self, cluster: &Cluster) -> anyhow::Result<Option<String>> {
-        if cluster.get(&Cluster::deployment(&self.namespace)).await?.is_none() {
-            return Ok(None);
-        }
         if ClusterManager::find(cluster, &self.lease_namespace).await?.is_some_and(|manager| manager.is_parked()) {
             return Ok(Some("OCM's controller is parked: run `placement-hub handback` first".into()));
         }
@@ -60,9 +57,15 @@ impl Installation {
                 "{count} Placements were handed to this hub: run `placement-hub handback {first}`"
             )));
         }
+        if cluster.get(&Cluster::deployment(&self.namespace)).await?.is_none() {
+            return Ok(None);
+        }
         let leadership = read_leadership(&cluster.connection.client, &self.lease_namespace).await?;
         let ocm_runs = self.ocm_runs(cluster).await?;
         Ok(match leadership.mode {
+            Some(Mode::Active) if !self.has_sign_of_ocm(cluster).await? => {
+                Some("this hub writes the decisions, and there is no sign of OCM's controller to take its place".into())
+            }
             Some(Mode::Active) if !ocm_runs => {
                 Some("this hub writes the decisions: run `placement-hub handback` first".into())
             }

@@ -6,7 +6,7 @@ use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use ring::rand::{self, SystemRandom};
 use serde_json::{Value, json};
 
-use super::render::{CA_NAME, DATABASE_NAME};
+use super::render::{CA_NAME, DATABASE_NAME, VOLUME_NAME};
 use super::{Cluster, Id, Installation};
 
 impl Installation {
@@ -23,6 +23,7 @@ impl Installation {
             let found = self.secret_value(cluster, name, "url").await?.is_some();
             ensure!(found, "the Secret {}/{name} of --database-secret does not exist", self.namespace);
         } else {
+            self.refuse_to_lock_out(cluster).await?;
             let bytes: [u8; 24] =
                 rand::generate(&SystemRandom::new()).ok().context("no source of randomness")?.expose();
             let password = URL_SAFE_NO_PAD.encode(bytes);
@@ -30,6 +31,19 @@ impl Installation {
             objects.push(self.local("v1/Secret", DATABASE_NAME, json!({"stringData": data})));
         }
         Ok(objects)
+    }
+
+    /// Postgres takes its password only when it fills an empty volume, so a new one would never be accepted.
+    async fn refuse_to_lock_out(&self, cluster: &Cluster) -> anyhow::Result<()> {
+        let secret = Id::new("v1", "Secret", &self.namespace, DATABASE_NAME);
+        let claim = Id::new("v1", "PersistentVolumeClaim", &self.namespace, VOLUME_NAME);
+        let has_volume = cluster.get(&claim).await?.is_some_and(|claim| claim["spec"]["volumeName"].is_string());
+        ensure!(
+            !has_volume || cluster.get(&secret).await?.is_some(),
+            "nothing was changed, since {secret} is missing, and a database on {claim} would not accept a new \
+             password: restore the Secret, with its keys `password` and `url`, or delete the claim to start an empty history"
+        );
+        Ok(())
     }
 
     /// Nothing if there is no such Secret.

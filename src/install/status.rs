@@ -85,6 +85,13 @@ impl Installation {
         if matches!(history, History::Known { database_up: false, .. }) {
             problems.push("the history's database is down".into());
         }
+        for (command, keys) in [("takeover", &placements.handing_over), ("handback", &placements.handing_back)] {
+            problems.extend(keys.iter().map(|key| {
+                format!(
+                    "nobody schedules {key}, whose {command} has not ended: run `placement-hub {command} {key}` again"
+                )
+            }));
+        }
         let names = |keys: &[Key]| keys.iter().map(Key::to_string).collect();
         Ok(Status {
             problems,

@@ -3,14 +3,19 @@
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use tokio::time::Instant;
 
 use super::cluster::wait;
-use super::{Cluster, ClusterManager, Installation, Marks, Progress};
+use super::{Cluster, ClusterManager, Id, Installation, Marks, Progress};
+use crate::api::keys;
 use crate::kubernetes::{ApiPublisher, HUB_LEASE, Loan, Mode, OCM_LEASE, read_leadership, set_mode};
-use crate::model::Key;
+use crate::model::{Key, Kind};
 
-/// For the hub to see an annotation, and to finish the write that it has begun.
-const SETTLING: Duration = Duration::from_secs(2);
+/// For a controller to see an annotation.
+const NOTICING: Duration = Duration::from_secs(2);
+/// The hub's, for when its Lease does not say.
+const LEASE_SECONDS: u64 = 15;
+const OCM_DEPLOYMENT: &str = "cluster-manager-placement-controller";
 
 impl Installation {
     /// Whether the holder of OCM's Lease is alive, and neither the hub nor a `handback`.
@@ -18,6 +23,13 @@ impl Installation {
         let leader = read_leadership(&cluster.connection.client, &self.lease_namespace).await?.leader;
         let writer = cluster.holder(&self.lease_namespace, OCM_LEASE).await?;
         Ok(writer.is_some_and(|writer| Some(&writer) != leader.as_ref() && !Loan::is_holder(&writer)))
+    }
+
+    /// Whether OCM's controller runs, or there is something that would run it.
+    pub async fn has_sign_of_ocm(&self, cluster: &Cluster) -> anyhow::Result<bool> {
+        Ok(self.ocm_runs(cluster).await?
+            || ClusterManager::find(cluster, &self.lease_namespace).await?.is_some()
+            || cluster.get(&Id::new("apps/v1", "Deployment", &self.lease_namespace, OCM_DEPLOYMENT)).await?.is_some())
     }
 
     /// Fails unless a replica leads, since nothing may be taken from OCM for a hub that is not there.
@@ -69,8 +81,9 @@ impl Installation {
     ) -> anyhow::Result<()> {
         let (client, namespace) = (&cluster.connection.client, &self.lease_namespace);
         let (before, ocm_runs) = (read_leadership(client, namespace).await?, self.ocm_runs(cluster).await?);
+        let parked = manager.filter(|manager| manager.was_parked());
         let unpark = async || {
-            if let Some(manager) = manager.filter(|manager| manager.was_parked()) {
+            if let Some(manager) = parked {
                 manager.unpark(cluster).await?;
                 progress(&format!("{} names OCM's own image again", manager.id()));
             }
@@ -100,24 +113,84 @@ impl Installation {
         let resumed = wait(limit, progress, async || {
             Ok((!self.ocm_runs(cluster).await?).then(|| format!("OCM's controller to take the Lease {OCM_LEASE}")))
         });
-        resumed
-            .await
-            .context("nobody writes decisions until OCM's controller runs, or you run `placement-hub takeover`")
+        match resumed.await {
+            // With nothing unparked, no controller is on its way.
+            Err(error) if parked.is_none() && before.mode == Some(Mode::Active) => {
+                Err(self.restore_mode(cluster, before.mode, error).await)
+            }
+            outcome => outcome
+                .context("nobody writes decisions until OCM's controller runs, or you run `placement-hub takeover`"),
+        }
+    }
+
+    /// Takes one Placement, once OCM's controller has finished with it.
+    pub async fn take_over_one(
+        &self,
+        cluster: &Cluster,
+        key: &Key,
+        limit: Duration,
+        progress: Progress<'_>,
+    ) -> anyhow::Result<()> {
+        let before = Marks::read(cluster, key).await?;
+        let now = read_leadership(&cluster.connection.client, &self.lease_namespace).await?;
+        let is_ours =
+            before == Marks::HandedOver || (before == Marks::None && now.writer.is_some() && now.writer == now.leader);
+        if !is_ours {
+            Marks::HandingOver.put(cluster, key).await?;
+            if let Err(error) = self.await_stillness(cluster, key, limit, progress).await {
+                before.put(cluster, key).await?;
+                bail!("{key} was not handed over: {error:#}");
+            }
+        }
+        Marks::HandedOver.put(cluster, key).await
     }
 
     /// Gives one Placement back, after `rewrite` has run while nobody else writes it.
     pub async fn hand_back_one(
+        &self,
         cluster: &Cluster,
         key: &Key,
         rewrite: impl AsyncFnOnce(&ApiPublisher) -> anyhow::Result<()>,
+        limit: Duration,
+        progress: Progress<'_>,
     ) -> anyhow::Result<()> {
         Marks::HandingBack.put(cluster, key).await?;
-        tokio::time::sleep(SETTLING).await;
-        if let Err(error) = rewrite(&ApiPublisher::unguarded(cluster.connection.client.clone())).await {
+        let steps = async {
+            self.await_stillness(cluster, key, limit, progress).await?;
+            rewrite(&ApiPublisher::unguarded(cluster.connection.client.clone())).await
+        };
+        if let Err(error) = steps.await {
             Marks::HandedOver.put(cluster, key).await?;
             bail!("the hub keeps {key}: {error:#}");
         }
         Marks::None.put(cluster, key).await
+    }
+
+    /// Waits until a Placement's slices have not changed for longer than a write that was begun can take.
+    async fn await_stillness(
+        &self,
+        cluster: &Cluster,
+        key: &Key,
+        limit: Duration,
+        progress: Progress<'_>,
+    ) -> anyhow::Result<()> {
+        let lease = cluster.get(&Id::lease(&self.lease_namespace, HUB_LEASE)).await?.unwrap_or_default();
+        // The hub gives a write a third of its Lease's duration.
+        let write_limit =
+            Duration::from_secs(lease["spec"]["leaseDurationSeconds"].as_u64().unwrap_or(LEASE_SECONDS)) / 3;
+        let quiet = NOTICING + write_limit;
+        let kind = Kind::Decision;
+        let slices = Id::new(kind.api_version(), kind.name(), &key.namespace, "");
+        let query = format!("labelSelector={}%3D{}", keys::PLACEMENT, key.name);
+        let (mut seen, mut since) = (None, Instant::now());
+        wait(limit + quiet, progress, async || {
+            let now = Some(cluster.list(&slices, &query).await?);
+            if now != seen {
+                (seen, since) = (now, Instant::now());
+            }
+            Ok((since.elapsed() < quiet).then(|| format!("the decisions of {key} to be still")))
+        })
+        .await
     }
 
     async fn restore_mode(&self, cluster: &Cluster, mode: Option<Mode>, error: anyhow::Error) -> anyhow::Error {

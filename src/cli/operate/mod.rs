@@ -15,10 +15,10 @@ pub(super) use configure::parse;
 use jiff::SignedDuration;
 
 use super::block_on;
+use crate::engine::Settings;
 use crate::install::{Cluster, Installation, Options};
 use crate::kubernetes::ClientOptions;
 use crate::model::HUB_NAME;
-use crate::schedule::Plugins;
 
 /// The exit code when a command worked, and found something amiss.
 const AMISS: u8 = 1;
@@ -90,15 +90,24 @@ impl Whereabouts {
         let installed = cluster.installed_options(&namespace).await?;
         let given =
             Options { namespace: Some(namespace), lease_namespace: self.lease_namespace.clone(), ..Options::default() };
-        let installation = given.over(&installed.clone().unwrap_or_default()).resolve(&configured.plugins)?;
+        let remembered = given.over(&installed.clone().unwrap_or_default()).resolve(&configured.plugins)?;
+        let given_leases =
+            given.lease_namespace.filter(|it| !it.trim().is_empty()).map(|_| remembered.lease_namespace.clone());
+        let mut installation = remembered.as_running(&cluster).await?;
+        if let Some(leases) = given_leases {
+            installation.lease_namespace = leases;
+        }
         Ok(Found { cluster, installation, is_installed: installed.is_some() })
     }
 }
 
 impl Found {
-    /// With the profiles that the hub schedules by.
-    fn plugins(&self, configured: Configured) -> anyhow::Result<Plugins> {
-        self.installation.configuration.apply_to(configured.plugins)
+    /// What the hub schedules by. For one that is not installed, only `--config` can say.
+    fn settings(&self, configured: Configured) -> anyhow::Result<Settings> {
+        let file = configured.file.as_ref().filter(|_| !self.is_installed);
+        let configuration = file.unwrap_or(&self.installation.configuration);
+        let eviction_brake = configuration.settings.get("evictionBrake").is_none_or(|switch| switch != "off");
+        Ok(Settings { eviction_brake, ..Settings::new(configuration.apply_to(configured.plugins)?) })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::process::ExitCode;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use itertools::Itertools;
@@ -18,7 +18,6 @@ use crate::install::{Cluster, ClusterManager, Installation, Marks, Placements};
 use crate::kubernetes::{ApiPublisher, Mode, read_leadership};
 use crate::model::{Direction, HUB_NAME, Key, Name, Object, Placement, Update};
 use crate::ports::Publisher;
-use crate::schedule::Plugins;
 
 const WRITES_IN_FLIGHT: usize = 8;
 const REWRITE_ROUNDS: usize = 5;
@@ -85,18 +84,18 @@ pub struct Takeover {
 impl Takeover {
     pub async fn run(self, configured: Configured) -> anyhow::Result<ExitCode> {
         let (found, key) = self.switch.find(&configured).await?;
-        let (Found { cluster, installation, is_installed }, plugins) = (&found, found.plugins(configured)?);
+        let (Found { cluster, installation, is_installed }, settings) = (&found, found.settings(configured)?);
         installation.require_leader(cluster).await?;
         if let Some(key) = &key {
             Marks::read(cluster, key).await?.refuse_third_party(key)?;
         }
-        show_differences(insight(cluster, &plugins, None).await?, key.as_ref())?;
+        show_differences(insight(cluster, &settings, key.as_ref()).await?, key.as_ref())?;
 
         if let Some(key) = key {
             if let Some(code) = self.switch.stops(&format!("Hand {key} to this hub?"))? {
                 return Ok(code);
             }
-            Marks::HandedOver.put(cluster, &key).await?;
+            installation.take_over_one(cluster, &key, self.switch.patience.timeout, &say).await?;
             say(&format!("this hub schedules {key}"));
             return Ok(ExitCode::SUCCESS);
         }
@@ -137,6 +136,9 @@ fn show_differences(insight: Insight, only: Option<&Key>) -> anyhow::Result<()> 
 
 #[derive(clap::Args)]
 pub struct Handback {
+    /// Go ahead with no sign of OCM's controller on this cluster, since you start it yourself
+    #[arg(long, env = "PLACEMENT_HUB_OCM_ELSEWHERE")]
+    ocm_elsewhere: bool,
     #[command(flatten)]
     switch: Switch,
 }
@@ -144,11 +146,22 @@ pub struct Handback {
 impl Handback {
     pub async fn run(self, configured: Configured) -> anyhow::Result<ExitCode> {
         let (found, key) = self.switch.find(&configured).await?;
-        let returning = Returning { cluster: &found.cluster, plugins: found.plugins(configured)?, only: key.as_ref() };
+        let returning =
+            Returning { cluster: &found.cluster, settings: found.settings(configured)?, only: key.as_ref() };
         match &key {
             Some(key) => self.one(&found.installation, returning, key).await,
             None => self.all(&found.installation, returning).await,
         }
+    }
+
+    async fn require_ocm(&self, installation: &Installation, cluster: &Cluster) -> anyhow::Result<()> {
+        ensure!(
+            self.ocm_elsewhere || installation.has_sign_of_ocm(cluster).await?,
+            "nothing was changed, since there is no sign of OCM's controller to hand back to: no ClusterManager, and \
+             no Deployment or holder of its Lease in {}. If you run it elsewhere, give --ocm-elsewhere",
+            installation.lease_namespace
+        );
+        Ok(())
     }
 
     async fn one(&self, installation: &Installation, returning: Returning<'_>, key: &Key) -> anyhow::Result<ExitCode> {
@@ -161,6 +174,7 @@ impl Handback {
         if stays {
             say("This hub is active, and will go on scheduling it until all Placements are handed back.");
         } else {
+            self.require_ocm(installation, cluster).await?;
             returning.show().await?;
         }
         if let Some(code) = self.switch.stops(&format!("Hand {key} back?"))? {
@@ -169,7 +183,8 @@ impl Handback {
         if stays {
             Marks::None.put(cluster, key).await?;
         } else {
-            Installation::hand_back_one(cluster, key, async |publisher| returning.rewrite(publisher).await).await?;
+            let rewrite = async |publisher: &ApiPublisher| returning.rewrite(publisher).await;
+            installation.hand_back_one(cluster, key, rewrite, self.switch.patience.timeout, &say).await?;
             say(&format!("OCM's controller schedules {key}"));
         }
         Ok(ExitCode::SUCCESS)
@@ -177,6 +192,7 @@ impl Handback {
 
     async fn all(&self, installation: &Installation, returning: Returning<'_>) -> anyhow::Result<ExitCode> {
         let cluster = returning.cluster;
+        self.require_ocm(installation, cluster).await?;
         if installation.ocm_runs(cluster).await? {
             say("OCM's controller holds the Lease already, so no decision will be rewritten.");
         } else {
@@ -203,7 +219,7 @@ impl Handback {
 /// The Placements that go back to OCM's controller.
 struct Returning<'a> {
     cluster: &'a Cluster,
-    plugins: Plugins,
+    settings: Settings,
     only: Option<&'a Key>,
 }
 
@@ -211,7 +227,7 @@ impl Returning<'_> {
     async fn plan(&self) -> anyhow::Result<insight::Handback> {
         let is_returned =
             |placement: &Placement| self.only.map_or(!placement.is_handed_over(), |key| *key == placement.meta.key);
-        Ok(insight(self.cluster, &self.plugins, self.only).await?.handback(is_returned)?)
+        Ok(insight(self.cluster, &self.settings, self.only).await?.handback(is_returned)?)
     }
 
     async fn show(&self) -> anyhow::Result<()> {
@@ -252,10 +268,9 @@ impl Returning<'_> {
     }
 }
 
-/// An engine that knows the hub as it is now. It takes `ours`, which `handback` has marked, for handed over.
-async fn insight(cluster: &Cluster, plugins: &Plugins, ours: Option<&Key>) -> anyhow::Result<Insight> {
-    let (mut engine, now) =
-        (listed(cluster.connection.clone(), Settings::new(plugins.clone())).await?, Timestamp::now());
+/// An engine that knows the hub as it is now. It takes `ours`, whichever mark it has, for handed over.
+async fn insight(cluster: &Cluster, settings: &Settings, ours: Option<&Key>) -> anyhow::Result<Insight> {
+    let (mut engine, now) = (listed(cluster.connection.clone(), settings.clone()).await?, Timestamp::now());
     if let Some(placement) = ours.and_then(|key| engine.placement(key)).map(|view| view.placement().clone()) {
         let annotations = placement.annotations.iter().map(|(key, value)| (key.as_str(), value.clone()));
         let annotations = annotations.chain([(keys::SCHEDULER, HUB_NAME.into())]).collect();

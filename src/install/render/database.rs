@@ -43,6 +43,8 @@ impl Installation {
             "env": [
                 {"name": "POSTGRES_USER", "value": ACCOUNT},
                 {"name": "POSTGRES_PASSWORD", "valueFrom": {"secretKeyRef": {"name": DATABASE_NAME, "key": "password"}}},
+                // Otherwise the image trusts 127.0.0.1, where a forwarded port arrives. `pg_isready` needs no password.
+                {"name": "POSTGRES_INITDB_ARGS", "value": "--auth=scram-sha-256"},
                 // One folder for every major version, so that a newer one refuses the data and does not start empty.
                 {"name": "PGDATA", "value": "/var/lib/postgresql/history"},
             ],

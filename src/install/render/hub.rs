@@ -4,12 +4,13 @@ use ring::digest;
 use serde_json::{Value, json};
 
 use super::pod::selector;
-use super::{APP, CA_FOLDER, CA_NAME, DATA_FOLDER, DATABASE_NAME, GRPC_PORT, HTTP_PORT, OPTIONS};
+use super::{
+    APP, CA_FOLDER, CA_NAME, CONFIG_FILE, CONFIG_VOLUME, DATA_FOLDER, DATABASE_NAME, GRPC_PORT, HTTP_PORT, OPTIONS,
+};
 use crate::install::Installation;
 use crate::model::HUB_NAME;
 
 const CONFIG_FOLDER: &str = "/etc/placement-hub";
-const CONFIG_FILE: &str = "config.yaml";
 /// The user of the image.
 const USER: u32 = 65532;
 
@@ -57,7 +58,7 @@ impl Installation {
             "resources": {"requests": {"cpu": "50m", "memory": "128Mi"}},
         });
         let volumes = vec![
-            ("config", CONFIG_FOLDER, json!({"configMap": {"name": HUB_NAME}})),
+            (CONFIG_VOLUME, CONFIG_FOLDER, json!({"configMap": {"name": HUB_NAME}})),
             ("ca", CA_FOLDER, json!({"secret": {"secretName": CA_NAME}})),
             // Only the spool is here. The history is in Postgres.
             ("spool", DATA_FOLDER, json!({"emptyDir": {}})),

@@ -13,6 +13,8 @@ use crate::model::HUB_NAME;
 pub(super) const GRPC_PORT: u16 = 8443;
 pub(super) const HTTP_PORT: u16 = 8080;
 pub(super) const DATA_FOLDER: &str = "/var/lib/placement-hub";
+pub(super) const CONFIG_VOLUME: &str = "config";
+pub(super) const CONFIG_FILE: &str = "config.yaml";
 pub(super) const CA_FOLDER: &str = "/etc/placement-hub-ca";
 
 /// The Secret with the CA of all replicas, and the ConfigMap with its certificate.
