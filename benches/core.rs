@@ -17,9 +17,6 @@ use placement_hub::model::{Kind, Object, Update};
 use placement_hub::schedule::Plugins;
 use serde_json::{Value, json};
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn decode(manifest: &Value) -> Option<Object> {
     let kind = Kind::ALL.into_iter().find(|kind| manifest["kind"] == kind.name())?;
     Some(Object::decode(kind, &manifest.to_string()).expect("the fleet is valid"))
