@@ -105,7 +105,7 @@ CREATE TABLE history_gaps (
     reason TEXT NOT NULL
 );
 
--- An absent cluster or Placement is the empty text.
+-- An absent cluster, Placement, agent or replica is the empty text.
 CREATE TABLE history_remarks (
     at BIGINT NOT NULL,
     digest BIGINT NOT NULL,
@@ -114,6 +114,8 @@ CREATE TABLE history_remarks (
     namespace TEXT NOT NULL,
     name TEXT NOT NULL,
     uid TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    replica TEXT NOT NULL,
     detail TEXT NOT NULL,
     PRIMARY KEY (at, digest)
 );
@@ -129,6 +131,8 @@ CREATE TABLE history_latest_remarks (
     namespace TEXT NOT NULL,
     name TEXT NOT NULL,
     uid TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    replica TEXT NOT NULL,
     detail TEXT NOT NULL,
-    PRIMARY KEY (kind, cluster)
+    PRIMARY KEY (kind, cluster, agent, replica)
 );

@@ -36,6 +36,8 @@ async fn changes_are_joined_to_their_causes(location: Location) {
     source.delete(Kind::Decision, &slice_key(&web, 2));
     source.slice(&web, 2, HUB_NAME, &["b", "d"]);
     source.recorded_in(&location).await;
+    // An intent that is never written does not explain the deletion.
+    hub.intend(&web, 3, &Cause::Resync, &[], &["b"]);
     source.delete(Kind::Placement, &web.key);
     source.delete(Kind::Decision, &slice_key(&web, 2));
     source.placement(&reborn, 1, json!({}));

@@ -247,6 +247,7 @@ async fn remarks_are_paged_and_the_latest_is_kept(location: Location) {
     replica.authority.send_replace(placement_hub::model::Authority::Nothing);
     // Newest first, with several at each time.
     let remark = |number: i64| Remark {
+        speaker: Default::default(),
         at: Timestamp::from_second(1_800_000_000 - number / 3).unwrap(),
         kind: "Acknowledged".into(),
         cluster: Some(format!("c{}", number % 3).into()),

@@ -5,6 +5,7 @@ mod chaos;
 mod contract;
 mod end_to_end;
 mod recovery;
+mod speakers;
 mod stage;
 mod tenancy;
 

@@ -4,11 +4,16 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use placement_hub::history::*;
 use placement_hub::model::{Cause, HUB_NAME, Kind};
+use serde_json::json;
 
 use super::stage::*;
 use crate::rig::{Postgres, scratch, until};
 
-super::on_both_databases!(a_successor_resumes_and_a_stale_leader_doubles_nothing, real_losses_are_owned_up_to);
+super::on_both_databases!(
+    a_successor_resumes_and_a_stale_leader_doubles_nothing,
+    real_losses_are_owned_up_to,
+    a_placement_that_came_and_went_unseen_hides_no_other
+);
 
 async fn summaries(location: &Location) -> (Vec<String>, Vec<String>) {
     let ChangePage { changes, gaps, .. } = everything(location).await;
@@ -46,6 +51,29 @@ async fn a_successor_resumes_and_a_stale_leader_doubles_nothing(location: Locati
     assert_eq!(changes[..3], ["u +a Resync", "u +b Unknown", "u -b OutsideWriter"]);
     assert_eq!(changes[3..], ["u +c OutsideWriter", "u -c OutsideWriter"].repeat(3));
     assert_eq!(gaps, [""; 0]);
+}
+
+async fn a_placement_that_came_and_went_unseen_hides_no_other(location: Location) {
+    let (source, folder, audit) = (Source::new(), scratch(), audit(&location));
+    let (brief, living) = (reference("a/web", "brief"), reference("a/web", "living"));
+    let hub = source.record(&location, folder.path(), ROOMY);
+    source.recorded_in(&location).await;
+    hub.stop().await;
+
+    source.placement(&brief, 1, json!({}));
+    source.slice(&brief, 1, "ocm", &["a"]);
+    source.delete(Kind::Placement, &brief.key);
+    source.delete(Kind::Decision, &slice_key(&brief, 1));
+    source.placement(&living, 1, json!({}));
+    source.slice(&living, 1, "ocm", &["b"]);
+    let _hub = source.record(&location, folder.path(), ROOMY);
+    source.recorded_in(&location).await;
+
+    let changes = summaries(&location).await.0;
+    assert_eq!(changes, ["brief +a OutsideWriter", "brief -a PlacementDeleted", "living +b OutsideWriter"]);
+    assert_eq!(audit.recorded_reason(&Unrestricted, &living.key, None, None).await.unwrap().placement, living);
+    let now = audit.selections(&Unrestricted, &about(&living.key), None).await.unwrap().selections;
+    assert_eq!(now.into_iter().map(|selection| selection.placement).collect_vec(), [living]);
 }
 
 async fn real_losses_are_owned_up_to(location: Location) {

@@ -89,6 +89,7 @@ async fn a_tenant_sees_what_was_bound_at_the_time(location: Location) {
             kind: "Note".into(),
             cluster,
             placement,
+            speaker: Default::default(),
             detail: json!({}),
         });
     }

@@ -3,18 +3,19 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use placement_hub::api::{GROUP, keys};
+use placement_hub::grpc::proto::audit_service_client::AuditServiceClient;
 use placement_hub::grpc::proto::watch_assignments_response::Event;
-use placement_hub::grpc::proto::{AcknowledgeRequest, ListSpokesRequest};
+use placement_hub::grpc::proto::{AcknowledgeRequest, ListChangesRequest, ListSpokesRequest};
 
 use super::*;
-use crate::rig::{ApiServer, Setup, User};
+use crate::rig::{ApiServer, Setup, User, eventually};
 
 const WEB: [&str; 1] = ["team/web"];
 
 /// The checks that wait for caches to run out do so side by side.
 #[tokio::test]
 async fn callers_get_only_what_is_theirs_and_only_while_it_is() {
-    let users = ["tenant", "leaver", "nobody"].map(|name| User::new(name, &[]));
+    let users = ["tenant", "guest", "leaver", "nobody"].map(|name| User::new(name, &[]));
     let users = users.into_iter().chain([User::new("iam-role", &["open-cluster-management:east"])]).collect();
     let api = ApiServer::start_with(Setup { users, ..Setup::default() }).await;
     api.apply_all(objects::bound_set("team")).await;
@@ -32,6 +33,7 @@ async fn callers_get_only_what_is_theirs_and_only_while_it_is() {
         a_revoked_cluster_is_cut_off(&api, &hub),
         an_expiring_certificate_is_cut_off(&api, &hub),
         withdrawn_rights_and_tokens_are_cut_off(&api, &hub),
+        an_unbound_tenant_is_cut_off(&api, &hub),
     );
     bad_tokens_do_not_flood_the_api_server(&api, &hub).await;
     another_writers_gap_never_shows(&api, &hub).await;
@@ -47,9 +49,9 @@ async fn add_on_token(api: &ApiServer, key: &str) -> String {
     api.service_account_token(key).await
 }
 
-/// Lets `user` get the Placements of `team` or, with the prefix `Cluster`, all Placements and clusters.
-async fn grant(api: &ApiServer, user: &str, prefix: &str) {
-    let key = if prefix.is_empty() { format!("team/{user}") } else { user.into() };
+/// Lets `user` get the Placements of a namespace or, without one, all Placements and clusters.
+async fn grant(api: &ApiServer, user: &str, namespace: Option<&str>) {
+    let (prefix, key) = namespace.map_or(("Cluster", user.into()), |namespace| ("", format!("{namespace}/{user}")));
     let rules = json!([{"apiGroups": [GROUP], "resources": ["placements", "managedclusters"], "verbs": ["get"]}]);
     api.apply(objects::object(&format!("{prefix}Role"), &key, json!({"rules": rules}))).await;
     let binding = json!({
@@ -114,7 +116,7 @@ async fn bad_credentials_are_refused(api: &ApiServer, hub: &Hub) {
 async fn people_need_rights(api: &ApiServer, hub: &Hub) {
     let [admin, tenant, nobody] = ["admin", "tenant", "nobody"].map(|user| with_token(hub, &api.token(user)));
     let within = |namespace: &str, cluster| GetAssignmentsRequest { namespace: namespace.into(), ..about(cluster) };
-    grant(api, "tenant", "").await;
+    grant(api, "tenant", Some("team")).await;
     until("the tenant's role", async || get(&tenant, within("team", "east")).await.is_ok_and(|it| it == WEB)).await;
     assert_refused(get(&tenant, about("east")).await, Code::PermissionDenied, "in all namespaces");
     assert_refused(get(&tenant, within("other", "east")).await, Code::PermissionDenied, "\"other\"");
@@ -122,6 +124,9 @@ async fn people_need_rights(api: &ApiServer, hub: &Hub) {
     assert_refused(get(&nobody, within("team", "east")).await, Code::PermissionDenied, "nobody may not");
     let mut client = assignment_client(tenant.connect().await.unwrap());
     assert_refused(client.list_spokes(ListSpokesRequest::default()).await, Code::PermissionDenied, "may not list");
+    let mut audit = AuditServiceClient::new(tenant.connect().await.unwrap());
+    let overlong = ListChangesRequest { namespace: "n".repeat(100_000), ..Default::default() };
+    assert_refused(audit.list_changes(overlong).await, Code::InvalidArgument, "at most 253 bytes");
 
     assert_eq!(get(&admin, about("west")).await.unwrap(), WEB);
     assert_eq!(get(&admin, within("other", "west")).await.unwrap(), [""; 0]);
@@ -153,7 +158,7 @@ async fn an_expiring_certificate_is_cut_off(api: &ApiServer, hub: &Hub) {
 }
 
 async fn withdrawn_rights_and_tokens_are_cut_off(api: &ApiServer, hub: &Hub) {
-    grant(api, "leaver", "Cluster").await;
+    grant(api, "leaver", None).await;
     let leaver = with_token(hub, &api.token("leaver"));
     await_assignments(&leaver, "east", &WEB).await;
     let of_leaver = watch(&leaver, "east").await.unwrap();
@@ -162,6 +167,17 @@ async fn withdrawn_rights_and_tokens_are_cut_off(api: &ApiServer, hub: &Hub) {
     api.delete("ServiceAccount", "west/logs-agent").await;
     assert_refused(end_of(of_leaver).await, Code::PermissionDenied, "leaver may not");
     assert_refused(end_of(of_add_on).await, Code::Unauthenticated, "does not accept the token");
+}
+
+async fn an_unbound_tenant_is_cut_off(api: &ApiServer, hub: &Hub) {
+    api.apply(objects::binding("guests", "global")).await;
+    grant(api, "guest", Some("guests")).await;
+    let client = assignment_client(with_token(hub, &api.token("guest")).connect().await.unwrap());
+    let request = WatchAssignmentsRequest { cluster: "east".into(), namespace: "guests".into(), ..Default::default() };
+    let open = async || client.clone().watch_assignments(request.clone()).await.ok();
+    let stream = eventually("the guest's rights", open).await.into_inner();
+    api.delete("ManagedClusterSetBinding", "guests/global").await;
+    assert_refused(end_of(stream).await, Code::PermissionDenied, "no longer bound");
 }
 
 async fn bad_tokens_do_not_flood_the_api_server(api: &ApiServer, hub: &Hub) {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use placement_hub::client::View;
+use placement_hub::client::{SpokeClient, View};
 use serde_json::Value;
 
 use super::*;
@@ -136,4 +136,39 @@ async fn the_agent_keeps_its_file_retries_its_command_and_reports() {
     write_fleet(home, &["db"]);
     let behind = await_state(&rig.hub, "behind").await;
     assert!(behind["connected"] == false && behind["behindSince"].is_string(), "{behind}");
+}
+
+#[tokio::test]
+async fn a_client_that_was_busy_skips_to_the_latest_view() {
+    let rig = FolderHub::start(|hub, _| hub).await;
+    await_assignments(&rig.east(), "", &["team/web"]).await;
+    let mut client = SpokeClient::new(rig.east(), Default::default(), None);
+    assert_eq!(names(&client.next().await.unwrap().assignments), ["team/web"]);
+
+    write_fleet(rig.folder.path(), &["db"]);
+    await_assignments(&rig.east(), "", &["team/db"]).await;
+    write_fleet(rig.folder.path(), &["db", "web"]);
+    await_assignments(&rig.east(), "", &["team/db", "team/web"]).await;
+    client.acknowledge(Ok(())).await;
+    assert_eq!(names(&client.next().await.unwrap().assignments), ["team/db", "team/web"]);
+}
+
+#[tokio::test]
+async fn following_the_history_leaves_out_no_earlier_change_unsaid() {
+    let rig = FolderHub::start(|hub, _| hub).await;
+    let home = rig.folder.path();
+    let placements: Vec<String> = (0..120).map(|number| format!("p{number}")).collect();
+    write_fleet(home, &placements.iter().map(String::as_str).chain(["web"]).collect::<Vec<_>>());
+    let history = |arguments: &[&str]| {
+        let mut command = cli(home, &["history", "--data-dir"]);
+        command.arg(&rig.hub.data_dir).args(arguments);
+        command
+    };
+    let recorded = async || history(&["-o", "csv"]).output().unwrap().stdout.iter().filter(|it| **it == b'\n').count();
+    until("every change", async || recorded().await > 121).await;
+
+    let json = Process::spawn(&mut history(&["--follow", "-o", "json"]), home.join("json.log"));
+    let table = Process::spawn(&mut history(&["--follow"]), home.join("table.log"));
+    until("all of them as JSON", async || json.log().lines().count() == 121).await;
+    until("the table's hint", async || table.log().contains("There may be earlier changes")).await;
 }

@@ -9,7 +9,10 @@ use placement_hub::grpc::proto::{ListSpokesRequest, SpokeProgress};
 use tokio::net::{TcpListener, TcpStream};
 
 use super::*;
-use crate::rig::{ApiServer, Postgres};
+use crate::rig::{ApiServer, Consumer, Postgres, eventually};
+
+/// The clusters besides the spoke's. Each can have a slice of its own.
+const OTHERS: usize = 60;
 
 /// Passes each connection to the next backend that takes it.
 async fn balance(backends: Vec<SocketAddr>) -> SocketAddr {
@@ -34,7 +37,8 @@ async fn across_replica_kills_a_spoke_converges_and_loses_nothing() {
     api.apply_all(objects::bound_set("team")).await;
     api.apply(objects::cluster("east", json!({}))).await;
     api.apply(objects::placement("team/always", json!({}))).await;
-    for step in 0..6 {
+    api.apply_all((0..OTHERS).map(|number| objects::cluster(&format!("c{number}"), json!({})))).await;
+    for step in 0..8 {
         api.apply(objects::placement(
             &format!("team/step-{step}"),
             objects::matching(json!({"step": step.to_string()})),
@@ -105,6 +109,29 @@ async fn across_replica_kills_a_spoke_converges_and_loses_nothing() {
         standbys[victim].kill();
         standbys[other].signal("CONT");
         standbys[victim].resume().await;
+        reach(step).await;
+    }
+
+    // Each leader dies as soon as the first write of a change to every slice shows.
+    let consumer = Consumer::start(&api).await;
+    let [first, second] = standbys;
+    let mut replicas = [leader, first, second];
+    for (step, size, groups) in [(6, json!(1), OTHERS + 1), (7, json!("100%"), 1)] {
+        let leading = eventually("a leader", async || {
+            let leads = futures::future::join_all(replicas.iter().map(Hub::is_leader)).await;
+            leads.iter().position(|leads| *leads)
+        })
+        .await;
+        consumer.until("the slices", |view| view.selected("team/always").len() == OTHERS + 1).await;
+        let before = consumer.view().groups("team/always");
+        let regroup = json!({"spec": {"decisionStrategy": {"groupStrategy": {"clustersPerDecisionGroup": size}}}});
+        tokio::join!(api.patch("Placement", "team/always", regroup), async {
+            consumer.until("the first write", |view| view.groups("team/always") != before).await;
+            replicas[leading].kill();
+        });
+        api.label("east", json!({"step": step.to_string()})).await;
+        replicas[leading].resume().await;
+        consumer.until("the change to be finished", |view| view.groups("team/always").len() == groups).await;
         reach(step).await;
     }
     let mut latest = String::new();

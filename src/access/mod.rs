@@ -24,6 +24,9 @@ pub use identity::Identity;
 use reviews::Reviews;
 pub use serving::{CertificateSource, ServingCertificate, new_authority};
 
+/// The longest name that Kubernetes allows, in bytes.
+const LONGEST_NAME: usize = 253;
+
 /// Why a call is not answered.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
@@ -31,6 +34,9 @@ pub enum Refusal {
     Unauthenticated(String),
     #[error("{0}")]
     Denied(String),
+    /// What was asked about cannot exist.
+    #[error("{0}")]
+    Invalid(String),
     /// A limit was reached.
     #[error("{0}")]
     Exhausted(String),
@@ -98,6 +104,12 @@ impl Access {
     }
 
     async fn allows(&self, identity: &Arc<Identity>, right: &Right) -> Result<bool, Refusal> {
+        // The names are the caller's own text, and a review sends them on and keeps them.
+        for (what, name) in [("namespace", &right.key.namespace), ("name", &right.key.name)] {
+            if name.len() > LONGEST_NAME {
+                return Err(Refusal::Invalid(format!("a {what} has at most {LONGEST_NAME} bytes, not {}", name.len())));
+            }
+        }
         match &self.judge {
             // Whatever RBAC says, a spoke has its own cluster's assignments and nothing else.
             _ if identity.spoke.is_some() => Ok(false),

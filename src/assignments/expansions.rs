@@ -7,7 +7,7 @@ use serde_json::json;
 use tokio::sync::watch;
 
 use crate::model::{Authority, Expansion, Key, Kind, Name, Object, PlacementRef, Update};
-use crate::ports::{Remark, Remarks, Updates};
+use crate::ports::{Remark, Remarks, Speaker, Updates};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ExpansionRequest {
@@ -83,6 +83,7 @@ pub async fn record_expansions(mut updates: Updates, authority: watch::Receiver<
                     kind: kind.into(),
                     cluster: Some(cluster),
                     placement: Some(request.placement),
+                    speaker: Speaker::default(),
                     detail: json!({"resource": resource, "amount": amount, "raised": raised}),
                 });
             }

@@ -16,6 +16,8 @@ mod tests;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::{Fuse, FusedFuture};
+use futures::{FutureExt, StreamExt, stream};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use rustc_hash::FxHashMap;
 use tokio::sync::watch;
@@ -23,7 +25,8 @@ use tokio::time::{Instant, sleep_until};
 
 pub use assignment::{Assignment, Filter, Subject};
 pub use expansions::{ExpansionRequest, record_expansions};
-pub use horizon::Horizon;
+use horizon::Sighting;
+pub use horizon::{Horizon, Probe, SliceVersions};
 use index::{Changed, Index};
 pub use question::Question;
 pub use revision::Revision;
@@ -31,11 +34,14 @@ pub use roster::{Acknowledgement, Attendance, PastRemarks, Progress, Roster, Spo
 pub use subscription::{Event, Message, Subscription};
 
 use crate::access::Refusal;
-use crate::model::Name;
+use crate::model::{Key, Name};
 use crate::ports::Updates;
 
 /// How often held removals are looked at, while there are any.
 const TICK: Duration = Duration::from_millis(250);
+/// The pause between rounds of asking the API server about them, and the requests that a round has open.
+const CONFIRM_AGAIN: Duration = Duration::from_secs(1);
+const CONFIRM_AT_ONCE: usize = 8;
 
 /// A cluster's assignments, in the order of namespace and name.
 #[derive(Clone, Debug)]
@@ -86,7 +92,8 @@ impl Assignments {
 
     /// Applies updates until their source stops, and tells `changed` of each cluster whose answer may have changed.
     pub async fn follow(&self, mut updates: Updates, changed: impl Fn(&Name)) {
-        let mut next_tick = Instant::now();
+        let (mut next_tick, mut next_round) = (Instant::now(), Instant::now());
+        let mut round = std::pin::pin!(Fuse::terminated());
         loop {
             let waiting = self.index.read().is_waiting();
             let clusters: Changed = tokio::select! {
@@ -97,7 +104,17 @@ impl Assignments {
                 // Slices are not quiet while their updates wait in the queue.
                 () = sleep_until(next_tick), if waiting && updates.is_empty() => {
                     next_tick = Instant::now() + TICK;
-                    self.index.write().tick(Instant::now())
+                    if round.is_terminated() && Instant::now() >= next_round {
+                        let due = self.index.read().to_confirm(Instant::now());
+                        if !due.is_empty() {
+                            round.set(self.confirm(Instant::now(), due).fuse());
+                        }
+                    }
+                    self.index.write().tick(Vec::new(), Instant::now())
+                }
+                sightings = &mut round, if updates.is_empty() => {
+                    next_round = Instant::now() + CONFIRM_AGAIN;
+                    self.index.write().tick(sightings, Instant::now())
                 }
             };
             let available = self.available().is_ok();
@@ -119,6 +136,18 @@ impl Assignments {
         let mut subscription = self.subscribe(question, last);
         subscription.next().await?;
         Ok(subscription.into_answer())
+    }
+
+    /// Compares these slices, as known at `asked`, with the API server's. A folder's feed cannot die unnoticed.
+    async fn confirm(&self, asked: Instant, due: Vec<(Key, SliceVersions)>) -> Vec<(Key, Sighting)> {
+        let looks = stream::iter(due).map(|(key, slices)| async move {
+            let agrees = match &self.horizon {
+                Some(horizon) => horizon.shows(&key, &slices).await?,
+                None => true,
+            };
+            Some((key, Sighting { asked, agrees }))
+        });
+        looks.buffer_unordered(CONFIRM_AT_ONCE).filter_map(std::future::ready).collect().await
     }
 
     fn available(&self) -> Result<RwLockReadGuard<'_, Index>, Failure> {

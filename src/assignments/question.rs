@@ -11,6 +11,8 @@ pub struct Question {
     pub(super) filter: Filter,
     /// A spoke is answered only while the hub accepts its cluster.
     pub(super) by_spoke: bool,
+    /// A tenant who may not get the cluster is answered only while it is bound to this namespace.
+    pub(super) through: Option<Name>,
 }
 
 impl Question {
@@ -28,20 +30,22 @@ impl Assignments {
             if !cluster.is_empty() && cluster != own {
                 return Err(Failure::denied(format!("an agent of {own} may ask only about {own}")));
             }
-            return Ok(Question { cluster: own.clone(), filter, by_spoke: true });
+            return Ok(Question { cluster: own.clone(), filter, by_spoke: true, through: None });
         }
         let namespace = filter.namespace.as_deref();
         if !caller.may_get_placements(namespace.map_or(PlacementScope::Everywhere, PlacementScope::Namespace)).await? {
             return Err(caller.denial(&Right::get(Kind::Placement, namespace.unwrap_or_default(), "")).into());
         }
         check_cluster_name(cluster)?;
+        let mut through = None;
         if !caller.may_see_cluster(cluster).await? {
+            through = filter.namespace.clone();
             let index = self.available()?;
             if !namespace.is_some_and(|namespace| index.is_bound(namespace, cluster)) {
                 return Err(caller.denial(&Right::get(Kind::Cluster, "", cluster)).into());
             }
         }
-        Ok(Question { cluster: cluster.into(), filter, by_spoke: false })
+        Ok(Question { cluster: cluster.into(), filter, by_spoke: false, through })
     }
 }
 

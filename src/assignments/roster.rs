@@ -3,11 +3,12 @@
 //! A replica knows its own agents from memory. It learns of the others', and of its own before a restart, from the
 //! remarks that every replica leaves in the history.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
+use itertools::Itertools;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
@@ -17,7 +18,7 @@ use super::question::check_cluster_name;
 use super::{Assignments, Failure, Filter, Revision};
 use crate::access::{Budgets, Caller, Rate, Refusal, Right};
 use crate::model::{Kind, Name};
-use crate::ports::{Remark, Remarks};
+use crate::ports::{Remark, Remarks, Speaker};
 use crate::text;
 
 const ACKNOWLEDGED: &str = "Acknowledged";
@@ -38,7 +39,7 @@ pub trait PastRemarks: Send + Sync {
 }
 
 pub enum Wanted {
-    /// The latest for each cluster, or for just one.
+    /// The latest from each speaker about each cluster, or about just one.
     Latest {
         kind: &'static str,
         cluster: Option<Name>,
@@ -75,6 +76,8 @@ struct ConnectionDetail {
     agent: Name,
     connected: bool,
     replica: Name,
+    /// When the connection began.
+    opened: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -101,6 +104,8 @@ pub struct Spoke {
     pub acknowledged: Option<(Timestamp, Acknowledgement)>,
     /// Its open streams on this replica.
     streams: u32,
+    /// When its newest known connection began.
+    opened: Option<Timestamp>,
 }
 
 pub struct Spokes {
@@ -209,7 +214,7 @@ impl Roster {
         let mut updated = Spoke { acknowledged: Some((now, report.clone())), ..spoke.clone() };
         self.assess(&mut updated, now);
         let detail = AcknowledgedDetail { agent: agent.clone(), report, behind_since: updated.behind_since };
-        if !self.remark_on(spoke, ACKNOWLEDGED, now, detail) {
+        if !self.remark_on(spoke, ACKNOWLEDGED, Name::default(), now, detail) {
             return Err(Refusal::Exhausted("too many acknowledgements; send the latest again shortly".into()).into());
         }
         *spoke = updated;
@@ -260,14 +265,25 @@ impl Roster {
     async fn merge_history(&self, sites: &mut BTreeMap<Name, Site>, only: Option<Name>) -> anyhow::Result<()> {
         let latest = |kind| self.past.read(Wanted::Latest { kind, cluster: only.clone() });
         let serving = self.past.read(Wanted::Since { kind: SERVING, time: Timestamp::now() - SERVING_LASTS }).await?;
-        let alive: HashSet<Name> = details(serving).map(|(_, _, replica)| replica).collect();
-        for (cluster, at, said) in details::<ConnectionDetail>(latest(CONNECTION).await?) {
+        let heard = details::<Name>(serving).map(|(_, at, replica)| (replica, at)).into_grouping_map().max();
+        let connections = details::<ConnectionDetail>(latest(CONNECTION).await?).sorted_by_key(|(_, at, _)| *at);
+        for (cluster, _, said) in connections.as_slice() {
+            if let Some(site) = sites.get_mut(cluster) {
+                let spoke = site.agent(cluster, &said.agent);
+                spoke.opened = spoke.opened.max(said.opened);
+            }
+        }
+        for (cluster, at, said) in connections {
             let Some(site) = sites.get_mut(&cluster).filter(|_| said.replica != self.replica) else { continue };
             let spoke = site.agent(&cluster, &said.agent);
-            if !spoke.connected && spoke.connection_changed < Some(at) {
-                spoke.connected = said.connected && alive.contains(&said.replica);
+            // A connection to any replica outweighs a later goodbye from another, which may have been slow to notice.
+            // But an agent that has connected again since the replica was last heard has probably outlived it.
+            let alive = heard.get(&said.replica).is_some_and(|heard| Some(at.max(*heard)) >= spoke.opened);
+            if said.connected && alive && spoke.streams == 0 {
+                (spoke.connected, spoke.connection_changed) = (true, Some(at));
+            } else if !spoke.connected && spoke.connection_changed < Some(at) {
                 // Nobody saw when the agents of a replica that was killed left.
-                spoke.connection_changed = (spoke.connected == said.connected).then_some(at);
+                spoke.connection_changed = (!said.connected).then_some(at);
             }
         }
         for (cluster, at, said) in details::<AcknowledgedDetail>(latest(ACKNOWLEDGED).await?) {
@@ -301,8 +317,11 @@ impl Roster {
         let (now, connected) = (Timestamp::now(), spoke.streams > 0);
         if spoke.connected != connected {
             (spoke.connected, spoke.connection_changed) = (connected, Some(now));
-            let detail = ConnectionDetail { agent: spoke.agent.clone(), connected, replica: self.replica.clone() };
-            self.remark_on(spoke, CONNECTION, now, detail);
+            spoke.opened = connected.then_some(now).or(spoke.opened);
+            let (agent, replica) = (spoke.agent.clone(), self.replica.clone());
+            let detail = ConnectionDetail { agent, connected, replica, opened: spoke.opened };
+            // A replica knows only its own connections, so its word must not replace another's.
+            self.remark_on(spoke, CONNECTION, self.replica.clone(), now, detail);
         }
     }
 
@@ -310,25 +329,25 @@ impl Roster {
         let (now, mut announced) = (Timestamp::now(), self.announced.lock());
         if announced.is_none_or(|announced| now >= announced + SERVING_EVERY) {
             *announced = Some(now);
-            self.remark(SERVING, None, now, &self.replica);
+            self.remark(SERVING, None, Speaker::default(), now, &self.replica);
         }
     }
 
     /// Gives `false` if the agent is over its budget.
-    fn remark_on(&self, spoke: &Spoke, kind: &str, at: Timestamp, detail: impl Serialize) -> bool {
+    fn remark_on(&self, spoke: &Spoke, kind: &str, replica: Name, at: Timestamp, detail: impl Serialize) -> bool {
         let account = (spoke.cluster.clone(), spoke.agent.clone());
         let allowed = self.budgets.has_room(&account);
         if allowed {
             self.budgets.spend(account);
-            self.remark(kind, Some(spoke.cluster.clone()), at, detail);
+            self.remark(kind, Some(spoke.cluster.clone()), Speaker { agent: spoke.agent.clone(), replica }, at, detail);
         }
         allowed
     }
 
     /// A history that cannot keep up is no concern of a spoke's, so the remark may be dropped.
-    fn remark(&self, kind: &str, cluster: Option<Name>, at: Timestamp, detail: impl Serialize) {
+    fn remark(&self, kind: &str, cluster: Option<Name>, speaker: Speaker, at: Timestamp, detail: impl Serialize) {
         let detail = serde_json::to_value(detail).expect("a detail is plain data");
-        self.remarks.record(Remark { at, kind: kind.into(), cluster, placement: None, detail });
+        self.remarks.record(Remark { at, kind: kind.into(), cluster, placement: None, speaker, detail });
     }
 }
 

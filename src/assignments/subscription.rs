@@ -67,12 +67,14 @@ impl Subscription {
         let mut behind_since = None;
         let mut ring = self.told.is_some();
         loop {
-            if ring && timeout_at(heartbeat, self.bell.changed()).await.is_err() {
-                let revision = self.told.as_ref().expect("the first message is not waited for").revision;
-                return Ok(Message { revision, event: Event::Unchanged });
-            }
+            let silent = ring && timeout_at(heartbeat, self.bell.changed()).await.is_err();
+            // Before a heartbeat too: a binding can go, and a tenant's access with it, without a ring.
             ring = match self.look()? {
                 Look::News(message) => return Ok(message),
+                Look::Nothing if silent => {
+                    let revision = self.told.as_ref().expect("the first message is not waited for").revision;
+                    return Ok(Message { revision, event: Event::Unchanged });
+                }
                 Look::Nothing => true,
                 Look::Behind(lag) => {
                     Box::pin(self.catch_up(lag, *behind_since.get_or_insert_with(Instant::now))).await?;

@@ -21,6 +21,8 @@ const CALL: Duration = Duration::from_secs(30);
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(15);
 const ACKNOWLEDGE_AGAIN: Duration = Duration::from_secs(2);
+/// How long the messages that piled up while the caller was busy may take to be read.
+const BACKLOG: Duration = Duration::from_millis(20);
 
 /// A client for the service, without the default limit on the size of an answer, which a large hub would exceed.
 pub fn assignment_client(channel: Channel) -> AssignmentServiceClient<Channel> {
@@ -39,10 +41,13 @@ pub struct View {
 }
 
 impl View {
-    /// Gives whether the message was one that alters assignments or expansion requests.
-    pub fn apply(&mut self, message: WatchAssignmentsResponse) -> bool {
+    fn says_the_same_as(&self, other: &Self) -> bool {
+        self.assignments == other.assignments && self.expansion_requests == other.expansion_requests
+    }
+
+    pub fn apply(&mut self, message: WatchAssignmentsResponse) {
         (self.cluster, self.revision) = (message.cluster, message.revision);
-        let requests_before = std::mem::replace(&mut self.expansion_requests, message.expansion_requests);
+        self.expansion_requests = message.expansion_requests;
         match message.event {
             Some(Event::Snapshot(snapshot)) => self.assignments = snapshot.assignments,
             Some(Event::Changes(changes)) => {
@@ -52,9 +57,8 @@ impl View {
                 changes.removed.iter().for_each(|assignment| _ = all.remove(&key(assignment)));
                 self.assignments = all.into_values().collect();
             }
-            Some(Event::Unchanged(_)) | None => return requests_before != self.expansion_requests,
+            Some(Event::Unchanged(_)) | None => {}
         }
-        true
     }
 }
 
@@ -75,8 +79,8 @@ pub struct SpokeClient {
     target: Target,
     request: WatchAssignmentsRequest,
     view: View,
-    /// Whether the caller has been given a view that the hub has vouched for.
-    confirmed: bool,
+    /// What the caller was last given.
+    given: Option<View>,
     link: Option<Link>,
     connect_at: Instant,
     longest_wait: Duration,
@@ -89,6 +93,8 @@ struct Link {
     client: AssignmentServiceClient<Channel>,
     stream: Streaming<WatchAssignmentsResponse>,
     heard: Instant,
+    /// Whether the hub has vouched for the view on this stream.
+    confirmed: bool,
 }
 
 impl SpokeClient {
@@ -98,7 +104,7 @@ impl SpokeClient {
             target,
             request,
             view: last.unwrap_or_default(),
-            confirmed: false,
+            given: None,
             link: None,
             connect_at: Instant::now(),
             longest_wait: FIRST_WAIT,
@@ -107,12 +113,13 @@ impl SpokeClient {
         }
     }
 
-    /// The assignments once the hub has first answered, and then whenever they have changed.
+    /// The assignments once the hub has first answered, and then whenever they have changed. A caller that was
+    /// busy gets the latest, and none of the states in between.
     ///
     /// After an interruption, call it again: it waits, and reconnects. It is safe to cancel.
     pub async fn next(&mut self) -> Result<&View, Interruption> {
         match self.advance().await {
-            Ok(()) => Ok(&self.view),
+            Ok(()) => Ok(self.given.insert(self.view.clone())),
             Err(status) => {
                 self.link = None;
                 self.connect_at = Instant::now() + self.longest_wait.mul_f32(fastrand::f32());
@@ -126,12 +133,14 @@ impl SpokeClient {
     pub async fn acknowledge(&mut self, outcome: Result<(), String>) {
         let WatchAssignmentsRequest { cluster, namespace, label_selector, .. } = self.request.clone();
         let error = outcome.err().map(|error| if error.is_empty() { "failed".into() } else { error });
-        let (revision, error) = (self.view.revision.clone(), crate::text::shortened(error.unwrap_or_default(), 1024));
+        let view = self.given.as_ref().unwrap_or(&self.view);
+        let (revision, error) = (view.revision.clone(), crate::text::shortened(error.unwrap_or_default(), 1024));
         self.report = Some(AcknowledgeRequest { cluster, revision, error, namespace, label_selector });
         self.send_report().await;
     }
 
     async fn advance(&mut self) -> Result<(), Status> {
+        let backlog_read = Instant::now() + BACKLOG;
         loop {
             let Some(link) = &mut self.link else {
                 sleep_until(self.connect_at).await;
@@ -142,19 +151,20 @@ impl SpokeClient {
                 continue;
             };
             let dead_at = link.heard + SILENCE;
-            let message = match timeout_at(self.report_at.unwrap_or(dead_at).min(dead_at), link.stream.message()).await
-            {
+            let news = link.confirmed && self.given.as_ref().is_none_or(|given| !given.says_the_same_as(&self.view));
+            // A message that has already arrived is read even if the time is up.
+            let until = if news { backlog_read } else { self.report_at.unwrap_or(dead_at).min(dead_at) };
+            let message = match timeout_at(until, link.stream.message()).await {
                 Ok(message) => message?.ok_or_else(|| Status::unavailable("the hub ended the stream"))?,
+                Err(_) if news => return Ok(()),
                 Err(_) if Instant::now() >= dead_at => return Err(Status::unavailable("the hub has gone silent")),
                 Err(_) => {
                     self.send_report().await;
                     continue;
                 }
             };
-            (link.heard, self.longest_wait) = (Instant::now(), FIRST_WAIT);
-            if self.view.apply(message) | !std::mem::replace(&mut self.confirmed, true) {
-                return Ok(());
-            }
+            (link.heard, link.confirmed, self.longest_wait) = (Instant::now(), true, FIRST_WAIT);
+            self.view.apply(message);
         }
     }
 
@@ -163,7 +173,7 @@ impl SpokeClient {
         let mut client = assignment_client(channel);
         let request = WatchAssignmentsRequest { revision: self.view.revision.clone(), ..self.request.clone() };
         let stream = client.watch_assignments(request).await?.into_inner();
-        Ok(Link { client, stream, heard: Instant::now() })
+        Ok(Link { client, stream, heard: Instant::now(), confirmed: false })
     }
 
     async fn send_report(&mut self) {

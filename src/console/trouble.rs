@@ -30,7 +30,7 @@ impl Trouble {
             Self::Refused(Refusal::Exhausted(_)) => StatusCode::TOO_MANY_REQUESTS,
             Self::Refused(Refusal::Unavailable(_)) => StatusCode::SERVICE_UNAVAILABLE,
             Self::Missing(_) => StatusCode::NOT_FOUND,
-            Self::Invalid(_) => StatusCode::BAD_REQUEST,
+            Self::Refused(Refusal::Invalid(_)) | Self::Invalid(_) => StatusCode::BAD_REQUEST,
         }
     }
 
@@ -54,7 +54,9 @@ impl Trouble {
                 ("Not available", cause, "Try again in a moment. If this lasts, read the hub's log.")
             }
             Self::Missing(cause) => ("Not found", cause, "Check the name, or search for it in the lists."),
-            Self::Invalid(cause) => ("Not understood", cause, "Correct that, and try again."),
+            Self::Refused(Refusal::Invalid(cause)) | Self::Invalid(cause) => {
+                ("Not understood", cause, "Correct that, and try again.")
+            }
             Self::CrossSite => ("Refused", "the form was sent from another site", "Use the console's own form."),
         }
     }

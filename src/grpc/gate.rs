@@ -55,6 +55,7 @@ impl Gate {
         let (reason, code) = match refusal {
             Refusal::Unauthenticated(_) => ("unauthenticated", StatusCode::UNAUTHORIZED),
             Refusal::Denied(_) => ("denied", StatusCode::FORBIDDEN),
+            Refusal::Invalid(_) => ("invalid", StatusCode::BAD_REQUEST),
             Refusal::Exhausted(_) => ("limit", StatusCode::TOO_MANY_REQUESTS),
             Refusal::Unavailable(_) => ("unavailable", StatusCode::SERVICE_UNAVAILABLE),
         };

@@ -77,6 +77,7 @@ impl From<Refusal> for Status {
         match refusal {
             Refusal::Unauthenticated(message) => Self::unauthenticated(message),
             Refusal::Denied(message) => Self::permission_denied(message),
+            Refusal::Invalid(message) => Self::invalid_argument(message),
             Refusal::Exhausted(message) => Self::resource_exhausted(message),
             Refusal::Unavailable(message) => Self::unavailable(message),
         }

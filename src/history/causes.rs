@@ -8,10 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::moment::Moment;
 use super::names::Names;
-use crate::model::{Cause, Direction, Intent, Name};
+use crate::model::{Cause, Direction, Intent, Move, Name};
 
 /// How long an intent waits for its write, which an outage of the API server can hold up.
 const INTENT_LIFETIME: SignedDuration = SignedDuration::from_hours(6);
+/// Once the opposite is decided, only a write that was already on its way can still show.
+const SUPERSEDED_LIFETIME: SignedDuration = SignedDuration::from_mins(1);
 const REPAIR_LIFETIME: SignedDuration = SignedDuration::from_mins(2);
 
 /// Every value of [`cause_kind`].
@@ -72,7 +74,11 @@ pub struct Expectations(FxHashMap<Name, Vec<Expected>>);
 impl Expectations {
     pub fn expect(&mut self, intent: &Intent) {
         let at = Moment::from(intent.at);
-        self.0.entry(intent.placement.uid.clone()).or_default().extend(intent.moves.iter().map(|step| Expected {
+        let waiting = self.0.entry(intent.placement.uid.clone()).or_default();
+        for step in &intent.moves {
+            supersede(waiting, step, at.plus(SUPERSEDED_LIFETIME));
+        }
+        waiting.extend(intent.moves.iter().map(|step| Expected {
             direction: step.direction,
             clusters: step.clusters.iter().map(Name::as_str).collect(),
             expires: at.plus(INTENT_LIFETIME),
@@ -95,8 +101,16 @@ impl Expectations {
     /// Takes out of `moved` the clusters that were expected, and says why they were.
     ///
     /// The latest intent about a cluster counts: an earlier one was superseded before it was published.
-    pub fn claim(&mut self, uid: &Name, direction: Direction, moved: &mut FxHashSet<&str>) -> Vec<(Arc<Why>, Names)> {
+    /// `at` is the time of the write, if that is known.
+    pub fn claim(
+        &mut self,
+        uid: &Name,
+        direction: Direction,
+        moved: &mut FxHashSet<&str>,
+        at: Option<Moment>,
+    ) -> Vec<(Arc<Why>, Names)> {
         let Some(waiting) = self.0.get_mut(uid) else { return Vec::new() };
+        waiting.retain(|expected| Some(expected.expires) > at);
         let seen = moved.clone();
         let mut claimed = Vec::new();
         for expected in waiting.iter_mut().rev().filter(|expected| expected.direction == direction) {
@@ -122,9 +136,41 @@ impl Expectations {
     }
 }
 
+/// Makes what `step` undoes expire by `expires`.
+fn supersede(waiting: &mut Vec<Expected>, step: &Move, expires: Moment) {
+    let undone: FxHashSet<&str> = step.clusters.iter().map(Name::as_str).collect();
+    for mut expected in std::mem::take(waiting) {
+        let opposed = expected.direction != step.direction && expected.expires > expires;
+        if opposed && expected.clusters.iter().any(|cluster| undone.contains(cluster)) {
+            let (brief, lasting): (Vec<_>, Vec<_>) = expected.clusters.iter().partition(|it| undone.contains(it));
+            waiting.push(Expected { clusters: brief.into_iter().collect(), expires, ..expected.clone() });
+            expected.clusters = lasting.into_iter().collect();
+        }
+        if !expected.clusters.is_empty() {
+            waiting.push(expected);
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::PlacementRef;
+
+    #[test]
+    fn a_superseded_intent_explains_only_a_write_that_comes_soon() {
+        let (at, mut expected) = (jiff::Timestamp::UNIX_EPOCH, Expectations::default());
+        for (direction, clusters) in [(Direction::Removed, &["a", "b"][..]), (Direction::Added, &["a"])] {
+            let clusters = clusters.iter().map(|name| Name::from(*name)).collect();
+            let moves = [Move { direction, cause: Cause::Resync, reason: String::new(), clusters }].into();
+            expected.expect(&Intent { placement: PlacementRef::default(), generation: 1, at, moves });
+        }
+        for (seconds, unexplained) in [(5, &[][..]), (600, &["a"])] {
+            let (mut moved, seen) = (FxHashSet::from_iter(["a", "b"]), at + SignedDuration::from_secs(seconds));
+            expected.clone().claim(&Name::default(), Direction::Removed, &mut moved, Some(seen.into()));
+            assert_eq!(Vec::from_iter(moved), unexplained);
+        }
+    }
 
     #[test]
     fn the_list_of_kinds_is_that_of_the_type() {

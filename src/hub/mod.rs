@@ -1,6 +1,7 @@
 //! Wires the adapters into a running hub.
 
 mod console;
+mod horizon;
 mod kueue;
 mod logging;
 mod probes;

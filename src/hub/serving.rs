@@ -8,13 +8,13 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use itertools::Itertools;
 
+use super::horizon::ApiProbe;
 use super::{Context, Kueue, Recording};
 use crate::access::{Access, CertificateSource, ClientAuthorities, ServingCertificate, local};
 use crate::assignments::{Assignments, Horizon, PastRemarks, Roster, Wanted, record_expansions};
 use crate::grpc::{self, Gate, Limits, Listener};
 use crate::history::{Audit, RemarkFilter, Subject, Unrestricted};
 use crate::kubernetes::ApiReportStore;
-use crate::model::Version;
 use crate::ports::Remark;
 
 /// How often the files of certificates are read again.
@@ -74,7 +74,7 @@ impl Serving {
         local::write(&context.data_dir.join(local::SERVER_FILE), &serving.local_url())?;
         let access = start_access(options, certificate, context)?;
 
-        let assignments = Assignments::new(context.kubernetes.clone().map(horizon));
+        let assignments = Assignments::new(context.kubernetes.clone().map(ApiProbe).map(Horizon::new));
         let roster = Roster::new(assignments.clone(), recording.remarks.clone(), Arc::new(recording.audit.clone()));
         let updates = context.feed.subscribe();
         in_background(context, {
@@ -161,19 +161,6 @@ fn start_access(
         }
     });
     Ok(access)
-}
-
-fn horizon(client: kube::Client) -> Horizon {
-    Horizon::new(move |kind| {
-        let client = client.clone();
-        Box::pin(async move {
-            // A list without a version is read from etcd, not from a cache that may lag.
-            let path = format!("/apis/{}/{}?limit=1", kind.api_version(), kind.plural());
-            let list = client.request::<serde_json::Value>(http::Request::get(path).body(Vec::new()).ok()?);
-            let list = tokio::time::timeout(Duration::from_secs(5), list).await.ok()?.ok()?;
-            list["metadata"]["resourceVersion"].as_str()?.parse().ok().map(Version)
-        })
-    })
 }
 
 impl PastRemarks for Audit {

@@ -165,7 +165,14 @@ impl KueueDriver {
         let now = Timestamp::now();
         for Happening { kind, cluster, placement, detail } in controller.take_happenings() {
             self.nominations.inc_by((kind == Happening::NOMINATED).into());
-            self.remarks.record(Remark { at: now, kind: kind.into(), cluster, placement, detail });
+            self.remarks.record(Remark {
+                at: now,
+                kind: kind.into(),
+                cluster,
+                placement,
+                speaker: Default::default(),
+                detail,
+            });
         }
         self.waiting.set(controller.waiting() as i64);
         while writes.len() < WRITES_IN_FLIGHT

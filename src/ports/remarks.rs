@@ -18,7 +18,16 @@ pub struct Remark {
     pub cluster: Option<Name>,
     /// Whoever may get this Placement may read the remark. One without is for those who may list clusters.
     pub placement: Option<PlacementRef>,
+    #[serde(default)]
+    pub speaker: Speaker,
     pub detail: serde_json::Value,
+}
+
+/// Tells apart remarks of one kind about one cluster, so that the latest of each is kept. Either part may be empty.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Speaker {
+    pub agent: Name,
+    pub replica: Name,
 }
 
 /// Takes remarks to the history, on any replica.

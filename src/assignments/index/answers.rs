@@ -54,6 +54,9 @@ impl Index {
     pub fn answer(&self, question: &Question, now: Instant) -> Result<Answer, Failure> {
         self.check_available(now)?;
         let cluster = &question.cluster;
+        if let Some(namespace) = question.through.as_ref().filter(|namespace| !self.is_bound(namespace, cluster)) {
+            return Err(Failure::denied(format!("{cluster} is no longer bound to the namespace {namespace}")));
+        }
         let member = match self.members.get(cluster) {
             Some(member) if member.is_admitted() || !question.by_spoke => member,
             None if self.unreadable.contains(&(Kind::Cluster, Key::new("", cluster.clone()))) => {
@@ -87,18 +90,22 @@ impl Index {
     /// Why the answer may lack an assignment that still holds, if it may.
     pub fn doubt(&self, Question { cluster, filter, .. }: &Question) -> Option<&'static str> {
         let member = self.members.get(cluster)?;
-        let bound = |namespace: &str| self.tenancy.bound(namespace, &member.cluster) != Bound::No;
+        let bound = |namespace: &str| self.tenancy.bound(namespace, &member.cluster);
         let may_lack = |key: &Key, only_if_listed: bool| {
             let Some(selection) = self.selections.get(key) else { return false };
             let assigned = member.position(key).is_ok_and(|at| member.assignments[at].group.name != TRANSIT_GROUP);
             !assigned
                 && selection.subject.as_ref().map_or(filter.covers(&key.namespace), |subject| filter.admits(subject))
-                && bound(&key.namespace)
+                && match bound(&key.namespace) {
+                    Bound::Yes => true,
+                    Bound::Perhaps => selection.may_have_reached(cluster),
+                    Bound::NothingNew | Bound::No => false,
+                }
                 && (!only_if_listed && selection.subject.is_some() || selection.lists(cluster))
         };
         let unreadable = |(kind, key): &(Kind, Key)| match kind {
             Kind::Placement => may_lack(key, true),
-            Kind::Decision => filter.covers(&key.namespace) && bound(&key.namespace),
+            Kind::Decision => filter.covers(&key.namespace) && bound(&key.namespace) >= Bound::Perhaps,
             _ => false,
         };
         let mut behind_broken_sets = (self.tenancy.broken_sets())

@@ -29,19 +29,36 @@ impl Member {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Bound {
     No,
-    /// Only if a set that cannot be read contains it.
+    /// Not by the last good selector of a broken set, which still takes nothing away.
+    NothingNew,
+    /// Only if a set that has never been readable here contains it.
     Perhaps,
     Yes,
 }
 
 #[derive(Default)]
 pub struct Tenancy {
-    pub sets: FxHashMap<Name, Arc<ClusterSet>>,
+    /// One that breaks keeps its last good selector here.
+    sets: FxHashMap<Name, Arc<ClusterSet>>,
+    broken: BTreeSet<Name>,
     /// The sets that each namespace binds.
     bindings: FxHashMap<Name, BTreeSet<Name>>,
 }
 
 impl Tenancy {
+    /// Gives whether that may have changed anything.
+    pub fn set_set(&mut self, name: &Name, set: Option<&Arc<ClusterSet>>) -> bool {
+        if let Some(set) = set.filter(|set| is_broken(set)) {
+            self.sets.entry(name.clone()).or_insert_with(|| set.clone());
+            return self.broken.insert(name.clone());
+        }
+        let before = match set {
+            Some(set) => self.sets.insert(name.clone(), set.clone()),
+            None => self.sets.remove(name),
+        };
+        self.broken.remove(name) || before.as_ref().map(|set| &set.members) != set.map(|set| &set.members)
+    }
+
     /// Gives whether that changed anything.
     pub fn set_binding(&mut self, Key { namespace, name }: &Key, exists: bool) -> bool {
         let sets = self.bindings.entry(namespace.clone()).or_default();
@@ -59,6 +76,8 @@ impl Tenancy {
                 return Bound::Yes;
             } else if is_broken(set) {
                 bound = Bound::Perhaps;
+            } else if self.broken.contains(&set.meta.key.name) {
+                bound = bound.max(Bound::NothingNew);
             }
         }
         bound
@@ -69,7 +88,7 @@ impl Tenancy {
     }
 
     pub fn broken_sets(&self) -> impl Iterator<Item = &Name> {
-        self.sets.iter().filter(|(_, set)| is_broken(set)).map(|(name, _)| name)
+        self.broken.iter()
     }
 
     /// The namespaces with a set that the cluster has entered or left.

@@ -17,6 +17,7 @@ use inventory::{Member, Tenancy};
 use selection::{Moment, Revisit, Selection};
 
 use super::expansions::Expansions;
+use super::horizon::{Sighting, SliceVersions};
 use super::revision::Watches;
 use crate::model::{Cluster, ClusterSet, Decision, Entry, Key, Kind, Membership, Meta, Mistake, Name, Object, Update};
 
@@ -89,7 +90,7 @@ impl Index {
             }
             self.synced_at = Some(now);
             for (key, selection) in &mut self.selections {
-                selection.unsettled = !selection.is_settled_by_us();
+                selection.unsettled = !selection.is_whole();
                 selection.last_write = now;
                 work.on(key).everyone = true;
             }
@@ -102,7 +103,16 @@ impl Index {
         !self.waiting.is_empty() || self.watches.lost_since().is_some()
     }
 
-    pub fn tick(&mut self, now: Instant) -> Changed {
+    /// The Placements whose held removals wait only for a [`Sighting`], with the slices that it should find.
+    pub fn to_confirm(&self, now: Instant) -> Vec<(Key, SliceVersions)> {
+        let waiting = self.waiting.iter().filter(|_| self.watches.lost_since().is_none());
+        waiting.filter_map(|key| Some((key.clone(), self.selections[key].to_confirm(now)?))).collect()
+    }
+
+    pub fn tick(&mut self, sightings: Vec<(Key, Sighting)>, now: Instant) -> Changed {
+        for (key, sighting) in sightings {
+            self.selections.entry(key).and_modify(|selection| selection.sighting = Some(sighting));
+        }
         let placements = self.waiting.iter().map(|key| (key.clone(), Revisits::default())).collect();
         self.finish(Work { placements, ..Work::default() }, now)
     }
@@ -180,11 +190,7 @@ impl Index {
     }
 
     fn take_set(&mut self, name: &Name, set: Option<&Arc<ClusterSet>>, work: &mut Work) {
-        let before = match set {
-            Some(set) => self.tenancy.sets.insert(name.clone(), set.clone()),
-            None => self.tenancy.sets.remove(name),
-        };
-        if before.as_ref().map(|set| &set.members) != set.map(|set| &set.members) {
+        if self.tenancy.set_set(name, set) {
             for namespace in self.tenancy.namespaces_binding(name) {
                 self.selections_in(namespace).for_each(|(key, _)| work.on(key).everyone = true);
             }
@@ -253,10 +259,9 @@ impl Index {
                 resolve(selection, selection.everyone());
             }
             if watching {
-                resolve(selection, selection.releases(now));
+                resolve(selection, selection.releases());
                 let quiet = now >= selection.last_write + QUIET;
-                selection.unsettled =
-                    selection.unsettled && !(quiet || doubts_are_over || selection.is_settled_by_us());
+                selection.unsettled = selection.unsettled && !(quiet || doubts_are_over || selection.is_whole());
             }
             if selection.subject.is_none() && selection.slices.is_empty() {
                 self.selections.remove(&key);

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tokio::time::Instant;
 
 use super::QUIET;
 use super::inventory::{Bound, Member};
+use crate::assignments::horizon::{Sighting, SliceVersions};
 use crate::assignments::{Assignment, Subject};
 use crate::model::{Decision, Entry, Group, HUB_NAME, Key, Name, Placement, TRANSIT_GROUP, Version};
 
@@ -16,6 +17,7 @@ pub struct Selection {
     pub subject: Option<Arc<Subject>>,
     /// `status.numberOfSelectedClusters`.
     reported: usize,
+    scheduler: Scheduler,
     /// By name, each with its entries in order.
     pub slices: BTreeMap<Name, Arc<Decision>>,
     shared: FxHashMap<(Group, Name), Weak<Assignment>>,
@@ -24,6 +26,37 @@ pub struct Selection {
     pub last_write: Instant,
     /// It may have been in the middle of a change when this replica first saw it.
     pub unsettled: bool,
+    /// The clusters behind a broken set that it listed then. Another replica may have given them the assignment.
+    inherited: FxHashSet<Name>,
+    /// The last look at its slices on the API server.
+    pub sighting: Option<Sighting>,
+}
+
+/// Who schedules a Placement, as far as the Placement itself shows.
+#[derive(Clone, Copy, PartialEq)]
+enum Scheduler {
+    /// Neither the hub nor OCM's controller.
+    Outsider,
+    /// It has no conditions.
+    NobodyYet,
+    HubOrOcm,
+    Hub,
+}
+
+impl Scheduler {
+    fn of(placement: &Placement) -> Self {
+        let conditions = &placement.status.conditions;
+        if placement.is_disabled() && !placement.is_handed_over() {
+            Self::Outsider
+        } else if conditions.is_empty() {
+            Self::NobodyYet
+        } else if conditions.iter().any(|it| it.kind == "PlacementSatisfied" && it.observed_generation.is_some()) {
+            // OCM's controller leaves the generation out.
+            Self::Hub
+        } else {
+            Self::HubOrOcm
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -74,16 +107,19 @@ fn listing<'a>(slice: &'a Decision, cluster: &Name) -> Option<Listing<'a>> {
 
 impl Selection {
     pub fn new(now: Instant) -> Self {
-        let (slices, shared, held) = Default::default();
-        Self { subject: None, reported: 0, slices, shared, held, last_write: now, unsettled: false }
+        let (subject, reported, slices, shared, held, unsettled, inherited, sighting) = Default::default();
+        let scheduler = Scheduler::Outsider;
+        Self { subject, reported, scheduler, slices, shared, held, last_write: now, unsettled, inherited, sighting }
     }
 
     /// Gives whether the assignments are affected.
     pub fn set_placement(&mut self, placement: Option<&Placement>) -> bool {
         let reported = placement.map(|placement| placement.status.number_of_selected_clusters);
         self.reported = reported.and_then(|count| count.try_into().ok()).unwrap_or(0);
+        let was_outsiders = self.is_outsiders();
+        self.scheduler = placement.map_or(Scheduler::Outsider, Scheduler::of);
         if self.subject.as_ref().zip(placement).is_some_and(|(subject, placement)| subject.describes(placement)) {
-            return false;
+            return was_outsiders != self.is_outsiders();
         }
         self.subject = placement.map(|placement| Subject::of(placement).into());
         self.shared.clear();
@@ -94,12 +130,30 @@ impl Selection {
         self.slices.values().any(|slice| listing(slice, cluster).is_some())
     }
 
+    fn is_outsiders(&self) -> bool {
+        self.scheduler == Scheduler::Outsider
+    }
+
+    /// Whether a cluster that it lists, and that only a broken set could bind, may have the assignment by right.
+    pub fn may_have_reached(&self, cluster: &Name) -> bool {
+        !self.is_outsiders() || self.inherited.contains(cluster)
+    }
+
+    /// Whether a replica that has just seen it can be sure that it is not in the middle of a change.
+    pub fn is_whole(&self) -> bool {
+        let untouched = self.scheduler == Scheduler::NobodyYet && self.slices.is_empty() && self.reported == 0;
+        untouched || self.is_settled_by_us()
+    }
+
     /// Whether the hub wrote every slice and has finished, as its status shows. Nothing is missing then.
-    pub fn is_settled_by_us(&self) -> bool {
+    fn is_settled_by_us(&self) -> bool {
         let settled = |slice: &Arc<Decision>| {
             (is_ours(slice) || slice.writer.is_none() && slice.entries.is_empty()) && slice.group.name != TRANSIT_GROUP
         };
-        self.subject.is_some()
+        // An empty slice names no writer.
+        let signed = self.scheduler == Scheduler::Hub || self.slices.values().any(|slice| is_ours(slice));
+        !self.is_outsiders()
+            && signed
             && self.slices.values().all(settled)
             && self.slices.values().map(|slice| slice.entries.len()).sum::<usize>() == self.reported
     }
@@ -113,12 +167,18 @@ impl Selection {
         listed.chain(held).map(|(cluster, slice)| Revisit { cluster, slice, definite: false }).collect()
     }
 
-    /// The holds that are over.
-    pub fn releases(&self, now: Instant) -> Vec<Revisit> {
+    /// The slices as known here, if a hold has lasted long enough and only waits for a look at the API server.
+    pub fn to_confirm(&self, now: Instant) -> Option<SliceVersions> {
+        let due = self.held.values().any(|hold| now >= hold.unbound_at.unwrap_or(self.last_write) + QUIET);
+        due.then(|| self.slices.iter().map(|(name, slice)| (name.clone(), slice.meta.version)).collect())
+    }
+
+    /// The holds that are over. Time alone ends none, since a watch that has died is quiet too.
+    pub fn releases(&self) -> Vec<Revisit> {
         let settled = !self.held.is_empty() && self.is_settled_by_us();
         let over = self.held.iter().filter(|(_, hold)| match hold.unbound_at {
-            Some(unbound_at) => now >= unbound_at + QUIET,
-            None => settled || now >= self.last_write + QUIET,
+            Some(unbound_at) => self.sighting.is_some_and(|seen| seen.asked >= unbound_at + QUIET),
+            None => settled || self.sighting.is_some_and(|seen| seen.agrees && seen.asked >= self.last_write + QUIET),
         });
         over.map(|(cluster, _)| Revisit { cluster: cluster.clone(), slice: None, definite: true }).collect()
     }
@@ -128,10 +188,16 @@ impl Selection {
         let position = member.position(key);
         let current = position.ok().map(|at| member.assignments[at].clone());
         let before = self.held.remove(&revisit.cluster);
+        if bound != Bound::Perhaps {
+            self.inherited.remove(&revisit.cluster);
+        } else if self.unsettled {
+            self.inherited.insert(revisit.cluster.clone());
+        }
         // Anyone can write under the hub's name, so the binding is checked whoever the writer is.
         let listed = self.best_listing(revisit, current.as_deref()).filter(|(slice, _)| match bound {
             Bound::Yes => true,
-            Bound::Perhaps => current.is_some() || is_ours(slice),
+            Bound::Perhaps => current.is_some() || is_ours(slice) && !self.is_outsiders(),
+            Bound::NothingNew => current.is_some(),
             Bound::No => false,
         });
         let place = match (listed, &current) {

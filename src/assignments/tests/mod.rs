@@ -3,16 +3,19 @@
 mod recomputed;
 mod removals;
 mod resuming;
+mod roster;
+mod trust;
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::collections::BTreeMap;
 
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use itertools::Itertools;
 
 use super::*;
 use crate::model::{
-    Arrival, Binding, Cluster, ClusterSet, Decision, Entry, Group, HUB_NAME, Key, Kind, Membership, Meta, Object,
-    Update, Version,
+    Arrival, Binding, Cluster, ClusterSet, Decision, Entry, Group, HUB_NAME, Key, Kind, Membership, Meta, Mistake,
+    Object, Update, Version,
 };
 use crate::ports::Feed;
 
@@ -29,6 +32,11 @@ fn cluster(name: &str, set: &str) -> Object {
 
 fn set(name: &str) -> Object {
     let members = Membership::Matching(format!("set={name}").parse().unwrap());
+    Object::ClusterSet(ClusterSet { meta: meta("", name), members }.into())
+}
+
+fn broken_set(name: &str) -> Object {
+    let members = Membership::Broken(Mistake::new("spec", "a typo"));
     Object::ClusterSet(ClusterSet { meta: meta("", name), members }.into())
 }
 
@@ -75,7 +83,7 @@ fn watched(update: Update, version: u64) -> Vec<Update> {
 }
 
 fn question(cluster: &str) -> Question {
-    Question { cluster: cluster.into(), filter: Filter::default(), by_spoke: true }
+    Question { cluster: cluster.into(), filter: Filter::default(), by_spoke: true, through: None }
 }
 
 fn summary(assignments: &[Arc<Assignment>]) -> String {
@@ -86,11 +94,41 @@ async fn wait(seconds: u64) {
     tokio::time::sleep(Duration::from_secs(seconds)).await;
 }
 
+/// What a probe finds.
+#[derive(Default)]
+struct Server {
+    version: u64,
+    slices: BTreeMap<Key, Arc<Decision>>,
+    unreachable: bool,
+}
+
+impl Server {
+    fn store(&mut self, update: &Update) {
+        match update {
+            Update::Applied(Object::Decision(slice)) => _ = self.slices.insert(slice.meta.key.clone(), slice.clone()),
+            Update::Deleted(Object::Decision(slice)) => _ = self.slices.remove(&slice.meta.key),
+            _ => {}
+        }
+    }
+}
+
+impl Probe for Arc<Mutex<Server>> {
+    fn version(&self, _: Kind) -> BoxFuture<'_, Option<Version>> {
+        std::future::ready(Some(Version(self.lock().version))).boxed()
+    }
+
+    fn slices<'a>(&'a self, placement: &'a Key) -> BoxFuture<'a, Option<SliceVersions>> {
+        let server = self.lock();
+        let slices = server.slices.values().filter(|slice| slice.placement_key().as_ref() == Some(placement));
+        let versions = slices.map(|slice| (slice.meta.key.name.clone(), slice.meta.version)).collect();
+        std::future::ready((!server.unreachable).then_some(versions)).boxed()
+    }
+}
+
 struct Replica {
     assignments: Arc<Assignments>,
     feed: Feed,
-    /// The API server's present version.
-    horizon: Arc<AtomicU64>,
+    server: Arc<Mutex<Server>>,
 }
 
 impl Replica {
@@ -101,17 +139,15 @@ impl Replica {
     }
 
     fn unsynced() -> Self {
-        let (mut feed, horizon) = (Feed::default(), Arc::new(AtomicU64::new(1000)));
-        let assignments = Assignments::new(Some(Horizon::new({
-            let horizon = horizon.clone();
-            move |_| std::future::ready(Some(Version(horizon.load(Ordering::SeqCst)))).boxed()
-        })));
+        let (mut feed, server) = (Feed::default(), Arc::new(Mutex::new(Server { version: 1000, ..Server::default() })));
+        let assignments = Assignments::new(Some(Horizon::new(server.clone())));
         let (follower, updates) = (assignments.clone(), feed.subscribe());
         tokio::spawn(async move { follower.follow(updates, |_| ()).await });
-        Self { assignments, feed, horizon }
+        Self { assignments, feed, server }
     }
 
     async fn send(&self, batch: Vec<Update>) {
+        batch.iter().for_each(|update| self.server.lock().store(update));
         self.feed.send(batch);
         tokio::time::sleep(Duration::from_millis(1)).await;
     }

@@ -73,7 +73,8 @@ proptest! {
             let quiet = step % 5 == 4;
             if quiet {
                 now += Duration::from_secs(10);
-                changed.extend(index.tick(now));
+                let sighting = Sighting { asked: now, agrees: true };
+                changed.extend(index.tick(index.to_confirm(now).into_iter().map(|(key, _)| (key, sighting)).collect(), now));
                 prop_assert!(!index.is_waiting());
             }
             for ((name, before), after) in CLUSTERS.into_iter().zip(before).zip(digests(&index)) {

@@ -1,7 +1,7 @@
 //! When an assignment ends, and when it must not.
 
 use super::*;
-use crate::model::{Mistake, TRANSIT_GROUP};
+use crate::model::TRANSIT_GROUP;
 
 #[tokio::test(start_paused = true)]
 async fn our_own_removal_is_told_at_once() {
@@ -96,12 +96,12 @@ async fn no_writer_reaches_a_cluster_outside_the_bindings() {
 
 #[tokio::test(start_paused = true)]
 async fn a_broken_set_removes_nothing() {
-    let members = Membership::Broken(Mistake::new("spec", "a typo"));
-    let broken = Object::ClusterSet(ClusterSet { meta: meta("", "prod"), members }.into());
+    let broken = broken_set("prod");
     for (writer, after_restart) in [(HUB_NAME, "web@0"), (OCM, "unavailable")] {
         let running = Replica::start(fleet(writer)).await;
         running.apply(broken.clone(), 11).await;
-        let restarted = Replica::start([fleet(writer), vec![broken.clone()]].concat()).await;
+        let others = fleet(writer).into_iter().filter(|it| it.kind() != Kind::ClusterSet);
+        let restarted = Replica::start(others.chain([broken.clone()]).collect()).await;
         wait(100).await;
         assert_eq!([running.has("a").await, restarted.has("a").await], ["web@0", after_restart]);
     }

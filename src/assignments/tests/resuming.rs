@@ -66,6 +66,6 @@ async fn a_later_list_does_not_make_other_replicas_look_behind() {
 async fn a_restored_api_server_is_believed() {
     let (before, after) = two_replicas(HUB_NAME).await;
     before.apply(slice("web-1", HUB_NAME, (3, ""), &["a"]), 900).await;
-    after.horizon.store(20, Ordering::SeqCst);
+    after.server.lock().version = 20;
     assert_eq!(after.resume("a", before.revision("a").await).await, "web@0");
 }

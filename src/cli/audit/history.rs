@@ -121,12 +121,15 @@ impl Options {
         }
         let mut client = self.question.client().await?;
         let output = self.question.output;
-        let limit = self.limit.unwrap_or(if output == Format::Table || self.follow { 100 } else { 0 });
+        let limit = self.limit.unwrap_or(if output == Format::Table { 100 } else { 0 });
         let request = self.request(self.page.clone().unwrap_or_default(), false);
         let mut listing = Listing::default();
         read(&mut client, request, limit, &mut listing).await.map_err(describe)?;
         listing.changes.reverse();
         if self.follow {
+            if !listing.next_page.is_empty() {
+                eprintln!("There may be earlier changes: add --limit 0 for all.");
+            }
             return self.follow(client, listing).await;
         }
         output.print(&listing, self.header(), listing.changes.iter().flat_map(|change| self.rows(change)))?;

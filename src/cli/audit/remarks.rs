@@ -22,7 +22,7 @@ pub struct Options {
     /// Up to this time
     #[arg(long, value_parser = time, value_name = "TIME")]
     until: Option<Timestamp>,
-    /// Only the latest of each kind about each cluster
+    /// Only the latest of each kind about each cluster and agent
     #[arg(long)]
     latest: bool,
     /// Show the last so many, or with 0 all [default: 100 in a table, otherwise all]

@@ -156,6 +156,7 @@ impl From<Refusal> for AuditError {
     fn from(refusal: Refusal) -> Self {
         match refusal {
             Refusal::Unauthenticated(message) | Refusal::Denied(message) => Self::Denied(message),
+            Refusal::Invalid(message) => Self::Invalid(message),
             Refusal::Exhausted(message) | Refusal::Unavailable(message) => Self::Unavailable(message),
         }
     }

@@ -120,7 +120,7 @@ impl From<QueryError> for Failure {
             Refused(Refusal::Exhausted(_)) | Unanswered(InsightError::OutOfTime) => StatusCode::TOO_MANY_REQUESTS,
             Refused(Refusal::Unavailable(_)) => StatusCode::SERVICE_UNAVAILABLE,
             Unanswered(InsightError::NotFound(_)) => StatusCode::NOT_FOUND,
-            Unanswered(InsightError::Invalid(_)) => StatusCode::BAD_REQUEST,
+            Refused(Refusal::Invalid(_)) | Unanswered(InsightError::Invalid(_)) => StatusCode::BAD_REQUEST,
         };
         Self(code, error.to_string())
     }

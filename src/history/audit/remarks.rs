@@ -8,7 +8,7 @@ use super::{Audit, AuditError, RemarkPage, Result, Subject, Viewer};
 use crate::history::moment::Moment;
 use crate::history::store::{RemarkRow, RemarkScan, Scope};
 use crate::model::{Key, Name, PlacementRef};
-use crate::ports::Remark;
+use crate::ports::{Remark, Speaker};
 
 #[derive(Clone, Debug, Default)]
 pub struct RemarkFilter {
@@ -16,7 +16,7 @@ pub struct RemarkFilter {
     pub kind: Option<Name>,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
-    /// Only the latest of each kind about each cluster. The retention spares those.
+    /// Only the latest of each kind about each cluster from each speaker. The retention spares those.
     pub latest: bool,
 }
 
@@ -69,12 +69,13 @@ fn parse_token(token: &str) -> Result<(Moment, i64)> {
     parsed.ok_or_else(|| AuditError::Invalid("the page token is not one that the hub gave".into()))
 }
 
-fn remark(RemarkRow { at, kind, cluster, namespace, name, uid, detail, .. }: RemarkRow) -> Remark {
+fn remark(RemarkRow { at, kind, cluster, namespace, name, uid, agent, replica, detail, .. }: RemarkRow) -> Remark {
     Remark {
         at: at.into(),
         kind,
         cluster: (!cluster.is_empty()).then_some(cluster),
         placement: (!namespace.is_empty()).then_some(PlacementRef { key: Key { namespace, name }, uid }),
+        speaker: Speaker { agent, replica },
         detail: serde_json::from_str(&detail).unwrap_or_default(),
     }
 }

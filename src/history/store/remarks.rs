@@ -1,13 +1,17 @@
-//! Keeps remarks, and beside them the latest of each kind about each cluster.
+//! Keeps remarks, and beside them the latest of each kind about each cluster from each speaker.
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::sql::Row;
+use super::sql::{Row, args};
 use super::{LATEST_REMARKS, RemarkRow, Result, Scope, Session};
 use crate::history::moment::Moment;
 use crate::history::names::{digest, storable_name};
 use crate::model::Name;
-use crate::ports::Remark;
+use crate::ports::{Remark, Speaker};
+
+/// A replica has a new name after each start, so only this many keep their latest word about one agent.
+const REPLICAS_KEPT: usize = 4;
 
 /// Which remarks to read, newest first. Both ends of the range belong to it.
 pub struct RemarkScan {
@@ -25,12 +29,14 @@ impl From<&Remark> for RemarkRow {
     fn from(remark: &Remark) -> Self {
         let placement = remark.placement.clone().unwrap_or_default();
         let cluster = remark.cluster.clone().unwrap_or_default();
-        let names = [&remark.kind, &cluster, &placement.key.namespace, &placement.key.name, &placement.uid];
+        let Speaker { agent, replica } = &remark.speaker;
+        let names =
+            [&remark.kind, &cluster, &placement.key.namespace, &placement.key.name, &placement.uid, agent, replica];
         let detail = remark.detail.to_string();
         // With the time, it makes a key under which a remark that is offered again is recognised.
         let digest = digest(&(names, &detail, remark.at));
-        let [kind, cluster, namespace, name, uid] = names.map(|name| storable_name(name).into());
-        Self { at: remark.at.into(), digest, kind, cluster, namespace, name, uid, detail }
+        let [kind, cluster, namespace, name, uid, agent, replica] = names.map(|name| storable_name(name).into());
+        Self { at: remark.at.into(), digest, kind, cluster, namespace, name, uid, agent, replica, detail }
     }
 }
 
@@ -40,9 +46,20 @@ impl Session {
         rows.sort_by_key(|row| row.at);
         self.insert_missing(&rows).await?;
         let about_clusters = rows.iter().filter(|row| !row.cluster.is_empty());
-        let latest: FxHashMap<_, _> = about_clusters.map(|row| ((&row.kind, &row.cluster), row)).collect();
+        let latest: FxHashMap<_, _> =
+            about_clusters.map(|row| ((&row.kind, &row.cluster, &row.agent, &row.replica), row)).collect();
         let if_newer = format!("{} WHERE excluded.at >= {}.at", LATEST_REMARKS.replacing(), LATEST_REMARKS.name);
-        self.write(&LATEST_REMARKS, &latest.into_values().collect::<Vec<_>>(), &if_newer).await
+        self.write(&LATEST_REMARKS, &latest.into_values().collect::<Vec<_>>(), &if_newer).await?;
+
+        let by_replicas = rows.iter().filter(|row| !row.replica.is_empty());
+        for (kind, clusters) in by_replicas.map(|row| (&row.kind, &row.cluster)).into_group_map() {
+            let sql = "DELETE FROM history_latest_remarks AS t WHERE kind = $1 \
+                 AND cluster = ANY(ARRAY(SELECT value FROM jsonb_array_elements_text($2::jsonb))) \
+                 AND $3 <= (SELECT count(*) FROM history_latest_remarks n \
+                 WHERE n.kind = t.kind AND n.cluster = t.cluster AND n.agent = t.agent AND n.at > t.at)";
+            self.run(sql, args![kind, clusters, REPLICAS_KEPT]).await?;
+        }
+        Ok(())
     }
 
     pub(in crate::history) async fn remarks(&mut self, scan: &RemarkScan, limit: usize) -> Result<Vec<RemarkRow>> {
@@ -62,7 +79,7 @@ impl Session {
             next + 1,
             next + 2,
         );
-        conditions.args.extend(super::sql::args![before_at, before_digest, limit]);
+        conditions.args.extend(args![before_at, before_digest, limit]);
         self.fetch(&sql, conditions.args).await
     }
 }

@@ -24,7 +24,7 @@ macro_rules! tables {
 }
 
 pub(super) const LATEST_REMARKS: Table =
-    Table { name: "history_latest_remarks", key: "kind, cluster", columns: RemarkRow::TABLE.columns };
+    Table { name: "history_latest_remarks", key: "kind, cluster, agent, replica", columns: RemarkRow::TABLE.columns };
 
 pub type PlacementId = i64;
 
@@ -111,6 +111,8 @@ tables! {
         namespace: Name => TEXT,
         name: Name => TEXT,
         uid: Name => TEXT,
+        agent: Name => TEXT,
+        replica: Name => TEXT,
         detail: String => TEXT,
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use jiff::SignedDuration;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::inventory::Placements;
@@ -18,6 +19,8 @@ use crate::model::{Cause, Direction, HUB_NAME, Key, Name, PlacementRef, Version}
 /// A selection is checkpointed once the changes since the last checkpoint weigh this much, and more than it does.
 /// So checkpoints take no more room than changes, and any past selection is read in about twice its size.
 const CHECKPOINT_AFTER: usize = 512;
+/// How much later than its slices' deletion a Placement's own may be seen, since each kind has its own watch.
+const WATCH_SKEW: SignedDuration = SignedDuration::from_secs(5);
 
 pub(super) struct Occasion {
     pub at: Moment,
@@ -96,7 +99,7 @@ impl Selections {
                 edits.entry(old.placement).or_default().before.push(old.clusters);
             }
             if let Some(content) = content {
-                let home = self.home(key, content, old_home, occasion.at, head);
+                let home = self.home(key, content, old_home, occasion, head);
                 let edit = edits.entry(home).or_default();
                 edit.hand = match old_home.filter(|old| *old != home) {
                     None => Hand::Wrote(content.writer.clone()),
@@ -152,14 +155,23 @@ impl Selections {
         key: &Key,
         content: &Content,
         old: Option<PlacementId>,
-        at: Moment,
+        occasion: &Occasion,
         head: &mut Head,
     ) -> PlacementId {
         let claimed = claimed_by(key, content);
         let existing =
             self.placements.named(&claimed.key).filter(|row| row.deleted_at.is_none()).map(|row| row.id).max();
         let guess = existing.or(old.filter(|old| self.placements.get(*old).name == content.placement));
-        guess.filter(|_| content.owner.is_none()).unwrap_or_else(|| self.placements.id(&claimed, at, head))
+        let last_known = head.last_placement;
+        let home = guess
+            .filter(|_| content.owner.is_none())
+            .unwrap_or_else(|| self.placements.id(&claimed, occasion.at, head));
+        // A complete inventory precedes every replay and snapshot, so a Placement that is new here is already gone.
+        // If its watch was only slow, its spec revives it.
+        if home > last_known && !occasion.live {
+            self.placements.edit(home).deleted_at = Some(occasion.at);
+        }
+        home
     }
 
     fn record(
@@ -241,8 +253,10 @@ impl Selections {
         let outsider = matches!(hand, Hand::Wrote(Some(manager)) if manager != HUB_NAME);
         let deleted = placement.deleted_at.is_some() && *hand == Hand::Hidden && direction == Direction::Removed;
         let mut groups = Vec::new();
-        if !outsider && !moved.is_empty() {
-            groups = expected.claim(&placement.uid, direction, &mut moved);
+        // A deletion that waited in the spool beside this write may have come long after it.
+        let went_with_it = deleted && placement.deleted_at <= Some(occasion.at.plus(WATCH_SKEW));
+        if !outsider && !went_with_it && !moved.is_empty() {
+            groups = expected.claim(&placement.uid, direction, &mut moved, occasion.live.then_some(occasion.at));
         }
         if moved.is_empty() {
             return groups;
