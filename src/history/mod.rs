@@ -15,11 +15,13 @@ mod moment;
 mod names;
 mod record;
 mod recorder;
+mod sheet;
 mod store;
 mod times;
 
 pub use audit::*;
 pub use causes::{CAUSE_KINDS, cause_kind};
 pub use recorder::{Recorder, RecorderSettings, Sources};
+pub use sheet::{SHEET_HEADER, SheetChange};
 pub use store::{Location, Store, StoreError};
 pub use times::{parse_duration, parse_time};

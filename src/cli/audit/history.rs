@@ -13,25 +13,13 @@ use crate::cli::output::Format;
 use crate::client::{Channel, describe};
 use crate::grpc::audit::wire::{from_wire, to_wire};
 use crate::grpc::proto::{self, ListChangesRequest, audit_service_client::AuditServiceClient};
-use crate::history::LARGEST_PAGE;
+use crate::history::{LARGEST_PAGE, SHEET_HEADER, SheetChange};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
 /// A table's cell names this many clusters, and counts the rest.
 const NAMED_CLUSTERS: usize = 3;
 
 const TABLE_HEADER: [&str; 6] = ["TIME", "PLACEMENT", "ADDED", "REMOVED", "CAUSE", "REASON"];
-const CSV_HEADER: [&str; 10] = [
-    "TIME",
-    "TIME_ESTIMATED",
-    "NAMESPACE",
-    "PLACEMENT",
-    "UID",
-    "DIRECTION",
-    "CLUSTER",
-    "CAUSE_KIND",
-    "CAUSE",
-    "REASON",
-];
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -176,7 +164,7 @@ impl Options {
                 changes.iter().map(|change| Ok(format!("---\n{}", serde_saphyr::to_string(change)?))).collect()
             }
             Format::Table => anyhow::Ok(crate::cli::output::table(&TABLE_HEADER, rows) + "\n"),
-            Format::Csv => Ok(String::from_utf8(crate::text::csv(&CSV_HEADER, rows))?),
+            Format::Csv => Ok(String::from_utf8(crate::text::csv(&SHEET_HEADER, rows))?),
         }?;
         let repeats_header = !with_header && matches!(self.question.output, Format::Table | Format::Csv);
         let text = if repeats_header { text.split_once('\n').map_or("", |(_, rows)| rows) } else { &text };
@@ -201,28 +189,31 @@ impl Options {
     }
 
     fn header(&self) -> &'static [&'static str] {
-        if self.question.output == Format::Table { &TABLE_HEADER } else { &CSV_HEADER }
+        if self.question.output == Format::Table { &TABLE_HEADER } else { &SHEET_HEADER }
     }
 
     /// A table has a row for each change, and CSV one for each cluster in it.
     fn rows(&self, change: &Change) -> Vec<Vec<String>> {
         let Change { namespace, placement, uid, message, time_estimated, .. } = change;
-        let time = self.question.show(change.time);
-        let sides =
-            [("Added", &change.added, &change.added_reason), ("Removed", &change.removed, &change.removed_reason)];
-        if self.question.output == Format::Table {
-            let time = if *time_estimated { format!("{time}~") } else { time };
-            let reasons =
-                sides.iter().map(|(_, _, reason)| reason).filter(|reason| !reason.is_empty()).dedup().join("; ");
-            let [added, removed] = sides.map(|(_, clusters, _)| self.abridged(clusters));
-            return vec![vec![time, format!("{namespace}/{placement}"), added, removed, message.clone(), reasons]];
+        if self.question.output != Format::Table {
+            let shown = SheetChange {
+                at: change.time,
+                estimated: *time_estimated,
+                namespace,
+                placement,
+                uid,
+                cause_kind: change.cause["kind"].as_str().unwrap_or_default(),
+                cause: message,
+                added: (&change.added, &change.added_reason),
+                removed: (&change.removed, &change.removed_reason),
+            };
+            return shown.rows();
         }
-        let (estimated, kind) = (time_estimated.to_string(), change.cause["kind"].as_str().unwrap_or_default());
-        let moves = sides.iter().flat_map(|(way, clusters, reason)| clusters.iter().map(move |it| (*way, it, *reason)));
-        let row = |(way, cluster, reason): (&str, &String, &String)| {
-            [&time, &estimated, namespace, placement, uid, way, cluster, kind, message, reason].map(String::from).into()
-        };
-        moves.map(row).collect()
+        let time = format!("{}{}", self.question.show(change.time), if *time_estimated { "~" } else { "" });
+        let reasons = [&change.added_reason, &change.removed_reason];
+        let reasons = reasons.into_iter().filter(|reason| !reason.is_empty()).dedup().join("; ");
+        let [added, removed] = [&change.added, &change.removed].map(|clusters| self.abridged(clusters));
+        vec![vec![time, format!("{namespace}/{placement}"), added, removed, message.clone(), reasons]]
     }
 
     /// The cluster that was asked about comes first.

@@ -14,25 +14,13 @@ use crate::console::trouble::Trouble;
 use crate::console::visit::Visit;
 use crate::console::widgets::{Tone, ago, brief, clock, empty, moved, notice, placement_link, table};
 use crate::history::{
-    AuditError, CAUSE_KINDS, Change, ChangeFilter, ChangePage, Gap, LARGEST_PAGE, Paging, Subject, cause_kind,
-    parse_time,
+    AuditError, CAUSE_KINDS, Change, ChangeFilter, ChangePage, Gap, LARGEST_PAGE, Paging, SHEET_HEADER, SheetChange,
+    Subject, cause_kind, parse_time,
 };
 use crate::model::{Direction, Name};
 use crate::text;
 
 const PAGE: usize = 50;
-const CSV_HEADER: [&str; 10] = [
-    "TIME",
-    "TIME_ESTIMATED",
-    "NAMESPACE",
-    "PLACEMENT",
-    "UID",
-    "DIRECTION",
-    "CLUSTER",
-    "CAUSE_KIND",
-    "CAUSE",
-    "REASON",
-];
 
 pub async fn page(visit: Visit) -> Response {
     let (here, listing) = (&visit.here, listing(&visit).await);
@@ -126,9 +114,9 @@ pub async fn csv(visit: Visit) -> Response {
             let Some(after) = next else { return Ok::<_, AuditError>(None) };
             let page =
                 audit.changes(&caller, &filter, Paging { size: LARGEST_PAGE, after, oldest_first: false }).await?;
-            let mut bytes = text::csv(&CSV_HEADER, page.changes.iter().flat_map(csv_rows));
+            let mut bytes = text::csv(&SHEET_HEADER, page.changes.iter().flat_map(csv_rows));
             if after.is_some() {
-                bytes.drain(..text::csv(&CSV_HEADER, []).len());
+                bytes.drain(..text::csv(&SHEET_HEADER, []).len());
             }
             Ok(Some((bytes, page.next.map(Some))))
         }
@@ -144,28 +132,19 @@ pub async fn csv(visit: Visit) -> Response {
     }
 }
 
-/// One for each cluster that moved.
-fn csv_rows(change: &Change) -> impl Iterator<Item = Vec<String>> {
-    let (time, estimated, placement) = (change.at.to_string(), change.estimated.to_string(), &change.placement);
-    let (kind, cause) = (cause_kind(&change.cause), change.cause.to_string());
-    let sides = [("Added", &change.added, &change.added_reason), ("Removed", &change.removed, &change.removed_reason)];
-    let moves =
-        sides.into_iter().flat_map(|(way, clusters, reason)| clusters.iter().map(move |name| (way, name, reason)));
-    moves.map(move |(way, cluster, reason)| {
-        let cells: [&str; 10] = [
-            &time,
-            &estimated,
-            &placement.key.namespace,
-            &placement.key.name,
-            &placement.uid,
-            way,
-            cluster,
-            &kind,
-            &cause,
-            reason,
-        ];
-        cells.map(String::from).into()
-    })
+fn csv_rows(change: &Change) -> Vec<Vec<String>> {
+    let shown = SheetChange {
+        at: change.at,
+        estimated: change.estimated,
+        namespace: &change.placement.key.namespace,
+        placement: &change.placement.key.name,
+        uid: &change.placement.uid,
+        cause_kind: &cause_kind(&change.cause),
+        cause: &change.cause.to_string(),
+        added: (&change.added, &change.added_reason),
+        removed: (&change.removed, &change.removed_reason),
+    };
+    shown.rows()
 }
 
 pub fn cause(change: &Change) -> String {
