@@ -32,6 +32,7 @@ async fn a_config_follows_its_placement() {
 
     nothing_is_nominated_unless_asked_for(&api).await;
     a_deselected_cluster_stays_until_its_jobs_end(&api).await;
+    a_restart_during_an_eviction_drops_no_cluster(&api, &mut hub).await;
     mistakes_are_named_and_what_is_foreign_is_left(&api).await;
 
     api.delete(&kind("AdmissionCheck"), "gpus-placement").await;
@@ -59,6 +60,18 @@ async fn a_deselected_cluster_stays_until_its_jobs_end(api: &ApiServer) {
     expect_config(api, "gpus", &best_first(4..=23)).await;
 }
 
+async fn a_restart_during_an_eviction_drops_no_cluster(api: &ApiServer, hub: &mut Hub) {
+    hub.terminate().await;
+    let mut status = reservation("gpus", 1, "any");
+    status["conditions"] = json!([condition("QuotaReserved", true), condition("Evicted", true)]);
+    submit(api, workload("team/evicted"), status).await;
+    api.label("c23", json!({"gpu": null})).await;
+    hub.resume().await;
+    expect_check(api, "gpus-placement", "Active", "until their jobs end: c23").await;
+    api.delete(&kind("Workload"), "team/evicted").await;
+    expect_config(api, "gpus", &best_first(3..=22)).await;
+}
+
 async fn mistakes_are_named_and_what_is_foreign_is_left(api: &ApiServer) {
     let bare = json!({"spec": {"controllerName": "open-cluster-management.io/placement"}});
     api.apply(object("AdmissionCheck", "bare", bare)).await;
@@ -84,4 +97,22 @@ async fn mistakes_are_named_and_what_is_foreign_is_left(api: &ApiServer) {
     submit(api, workload("team/odd"), reservation("gpus", -1, "any")).await;
     let is_named = |it: &Value| our_check(it)["message"].as_str().unwrap().contains("\"-1\" of nvidia.com/gpu");
     assert_eq!(our_check(&api.wait_for(&kind("Workload"), "team/odd", is_named).await)["state"], "Pending");
+}
+
+#[tokio::test]
+async fn a_shadow_answers_only_the_checks_of_placements_that_it_was_handed() {
+    let api = ApiServer::start().await;
+    install_crds(&api).await;
+    api.apply_all(objects::bound_set(NAMESPACE)).await;
+    let mut handed = by_gpus("handed", json!({}));
+    handed["metadata"]["annotations"] = json!({
+        "cluster.open-cluster-management.io/experimental-scheduling-disable": "true",
+        "placement-hub/scheduler": "placement-hub",
+    });
+    let theirs = object("MultiKueueConfig", "add-on", json!({"spec": {"clusters": ["east"]}}));
+    api.apply_all([gpu_cluster("east", 8, json!({})), handed, by_gpus("add-on", json!({})), theirs]).await;
+    api.apply_all(["add-on", "handed"].into_iter().flat_map(checks)).await;
+    let _hub = hub(&api, &["--kueue"]).await.args(["--mode", "shadow"]).start().await;
+    expect_check(&api, "handed-placement", "Active", "lists 1 of the 1").await;
+    assert_eq!(api.get(&kind("AdmissionCheck"), "add-on-placement").await.unwrap()["status"], Value::Null);
 }

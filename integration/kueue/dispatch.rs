@@ -39,6 +39,7 @@ async fn workloads_go_where_they_fit() {
     the_highest_priority_is_first(&api, &hub).await;
     a_flavor_names_the_hardware(&api).await;
     a_queue_without_a_placement_is_served(&api).await;
+    nominations_go_with_the_quota(&api).await;
 
     hub.terminate().await;
     let hub = dispatcher.arg("--kueue-nomination-timeout=1s").start().await;
@@ -132,4 +133,14 @@ async fn a_queue_without_a_placement_is_served(api: &ApiServer) {
     status["admissionChecks"].as_array_mut().unwrap().pop();
     submit(api, workload("team/manual"), status).await;
     expect_nominated(api, "manual", &["outside"]).await;
+}
+
+async fn nominations_go_with_the_quota(api: &ApiServer) {
+    submit(api, workload("team/paused"), reservation("gpus", 1, "any")).await;
+    let mut status = expect_nominated(api, "paused", &["large"]).await["status"].take();
+    status["conditions"] = json!([condition("QuotaReserved", false)]);
+    status.as_object_mut().unwrap().remove("admission");
+    apply_as_kueue(api, "team/paused", status.clone()).await.unwrap();
+    status.as_object_mut().unwrap().remove("nominatedClusterNames");
+    api.wait_for(&kind("Workload"), "team/paused", |workload| workload["status"] == status).await;
 }

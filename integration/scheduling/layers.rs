@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// From the bottom up. Each may use only those before it.
-const CORE: [&str; 8] = ["text", "api", "model", "cel", "fleet", "schedule", "layout", "engine"];
+const CORE: [&str; 9] = ["text", "api", "model", "cel", "fleet", "schedule", "layout", "engine", "kueue"];
 
 fn sources(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {

@@ -15,7 +15,8 @@ use crate::model::{Arrival, Version};
 pub enum News<T> {
     /// With these changes, of which there may be none, the collection is known as of `version`.
     Reached { changes: Vec<Change<T>>, version: Version, by: Arrival },
-    /// The collection cannot be read, until the next [`News::Reached`]. Told once for each outage.
+    /// The collection cannot be read, until the next [`News::Reached`]. Told once for each outage, and again if that
+    /// turns out to be a lasting one.
     Lost(ApiError),
 }
 
@@ -27,7 +28,7 @@ pub async fn follow<D: Decoder>(
     mut tell: impl FnMut(News<D::Object>),
 ) -> Infallible {
     let mut mirror = Mirror::new(collection.kind, decoder);
-    let (mut version, mut lost, mut backoff) = (Version::default(), false, Backoff::default());
+    let (mut version, mut lost, mut backoff) = (Version::default(), None, Backoff::default());
     loop {
         // A list follows each outage: a server that comes back may have been restored, and a watch would not notice.
         let error = match list(client, collection, &mirror, version).await {
@@ -35,13 +36,14 @@ pub async fn follow<D: Decoder>(
                 if listed < version {
                     tracing::warn!(kind = collection.kind, "the API server has gone back in time, as after a restore");
                 }
-                (version, lost) = (listed, false);
+                (version, lost) = (listed, None);
                 tell(News::Reached { changes: mirror.replace(snapshot), version, by: Arrival::List });
                 watch(client, collection, &mut mirror, &mut version, &mut tell).await
             }
             Err(error) => error,
         };
-        if error.code() != Some(EXPIRED) && !std::mem::replace(&mut lost, true) {
+        if error.code() != Some(EXPIRED) && lost < Some(error.is_lasting()) {
+            lost = Some(error.is_lasting());
             tell(News::Lost(error));
         }
         backoff.wait().await;

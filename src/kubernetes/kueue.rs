@@ -41,6 +41,8 @@ pub struct KueueDriver {
     pub provisioning: watch::Sender<ProvisioningClasses>,
     /// Cancelled once the ledger has what the Workloads hold.
     pub booked: CancellationToken,
+    /// Whether the Workloads have been listed, or the API server has said that there are none to list.
+    pub knows_workloads: bool,
     pub nominations: Counter,
     pub waiting: Gauge,
 }
@@ -60,7 +62,7 @@ impl KueueDriver {
         let mut fleet = FleetNews { clusters: BTreeSet::new(), last_told: Instant::now(), due: Instant::now() };
         let mut writes = JoinSet::new();
         loop {
-            controller.lock().set_leading(*self.authority.borrow_and_update() > Authority::Nothing, Timestamp::now());
+            controller.lock().set_authority(*self.authority.borrow_and_update(), Timestamp::now());
             let again = self.step(&controller, &mut fleet).await;
             let deadline = self.flush(&mut controller.lock(), &mut writes);
             let wake = [again, deadline].into_iter().flatten().fold(fleet.due, Instant::min);
@@ -102,7 +104,9 @@ impl KueueDriver {
         (watches, news)
     }
 
-    fn take(&self, controller: &mut Controller, kind: Kind, news: News<Object>) {
+    fn take(&mut self, controller: &mut Controller, kind: Kind, news: News<Object>) {
+        let may_pass = matches!(&news, News::Lost(error) if !error.is_lasting());
+        self.knows_workloads |= kind == Kind::Workload && !may_pass;
         controller.set_in_touch(kind, matches!(news, News::Reached { .. }));
         let changes = match news {
             News::Reached { changes, .. } => changes,
@@ -134,7 +138,7 @@ impl KueueDriver {
         }
         let is_due = controller.lock().advance(Timestamp::now());
         if !is_due {
-            if controller.lock().has_heard_of_workloads() {
+            if self.knows_workloads {
                 self.booked.cancel();
             }
             return None;
@@ -144,13 +148,10 @@ impl KueueDriver {
             _ = self.snapshots.with(|_, _| ()).await;
         }
         let shared = controller.clone();
-        let step = move |engine: &mut _, now| {
-            let mut controller = shared.lock();
-            (controller.step(engine, now), controller.has_heard_of_workloads())
-        };
-        let Ok((problems, booked)) = self.snapshots.with(step).await else { return Some(Instant::now() + ENGINE_POLL) };
+        let step = move |engine: &mut _, now| shared.lock().step(engine, now);
+        let Ok(problems) = self.snapshots.with(step).await else { return Some(Instant::now() + ENGINE_POLL) };
         problems.iter().for_each(|problem| tracing::warn!("no MultiKueueCluster is kept: {problem}"));
-        if booked {
+        if self.knows_workloads {
             self.booked.cancel();
         }
         Some(Instant::now())

@@ -60,6 +60,11 @@ impl ApiError {
         }
     }
 
+    /// Whether it takes an operator to mend: a CRD or a right is missing.
+    pub fn is_lasting(&self) -> bool {
+        matches!(self.code(), Some(403 | 404))
+    }
+
     /// From a `Status` object, or from whatever a proxy has sent in its place.
     pub(super) fn from_status(code: u16, body: &[u8], retry_after: Option<Duration>) -> Self {
         #[derive(Default, Deserialize)]

@@ -13,13 +13,13 @@ use super::workers::{SECRET_PREFIX, Standing, Workers};
 use super::workloads::{Happening, Workloads};
 use super::{Kind, Object, Settings, Write};
 use crate::engine::Engine;
-use crate::model::{Name, ProvisioningClass, ProvisioningClasses, WriteError};
+use crate::model::{Authority, Name, ProvisioningClass, ProvisioningClasses, WriteError};
 
 pub struct Controller {
     settings: Settings,
     /// For each kind that has been listed or has failed to be, whether it is being followed.
     in_touch: BTreeMap<Kind, bool>,
-    leads: bool,
+    authority: Authority,
     /// The engine has lost its source, so nothing is decided until the fleet next changes.
     engine_is_stale: bool,
     cache: Cache,
@@ -38,7 +38,7 @@ impl Controller {
         Self {
             settings,
             in_touch: BTreeMap::new(),
-            leads: false,
+            authority: Authority::Nothing,
             engine_is_stale: false,
             cache: Cache::default(),
             workloads: Workloads::default(),
@@ -62,7 +62,7 @@ impl Controller {
                 let happenings = self.workloads.set(&key, exists.then_some(workload), cache, now);
                 return self
                     .happenings
-                    .extend(happenings.into_iter().filter(|_| self.leads && self.settings.dispatches));
+                    .extend(happenings.into_iter().filter(|_| self.authority.is_leader() && self.settings.dispatches));
             }
             Object::Check(check) => store(&mut cache.checks, name, check, exists),
             Object::ClusterQueue(queue) => store(&mut cache.cluster_queues, name, queue, exists),
@@ -103,19 +103,15 @@ impl Controller {
         self.in_touch.insert(kind, in_touch);
     }
 
-    /// Whether the Workloads have been listed, or cannot be.
-    pub fn has_heard_of_workloads(&self) -> bool {
-        self.in_touch.contains_key(&Kind::Workload)
-    }
-
     /// Every replica keeps the ledger. Only one that leads decides and writes.
-    pub fn set_leading(&mut self, leads: bool, now: Timestamp) {
-        if std::mem::replace(&mut self.leads, leads) == leads {
+    pub fn set_authority(&mut self, authority: Authority, now: Timestamp) {
+        let before = std::mem::replace(&mut self.authority, authority);
+        self.configs_are_due |= before != authority;
+        if before.is_leader() == authority.is_leader() {
             return;
         }
         self.outbox = Outbox::default();
         self.workloads.keys(|_| true).iter().for_each(|key| self.workloads.reconsider(key, &self.cache, now));
-        self.configs_are_due = true;
         if self.settings.keeps_workers {
             let Cache { workers, credentials, kubeconfigs, .. } = &self.cache;
             self.workers_due.extend(workers.keys().chain(credentials.keys()).chain(kubeconfigs.keys()).cloned());
@@ -145,7 +141,7 @@ impl Controller {
                 _ => self.configs_are_due = true,
             }
         }
-        if std::mem::take(&mut self.workloads.freed_a_cluster) {
+        if std::mem::take(&mut self.workloads.occupancy.freed_a_cluster) {
             self.configs_are_due = true;
             self.workers_due.append(&mut self.workers_draining);
         }
@@ -158,7 +154,7 @@ impl Controller {
     fn may_decide(&self) -> bool {
         let needed = |kind| matches!(kind, Kind::Check | Kind::Config | Kind::Worker | Kind::Workload);
         let is_known = |kind| self.in_touch.get(&kind).is_some_and(|&in_touch| in_touch || !needed(kind));
-        self.leads && !self.engine_is_stale && Kind::watched(&self.settings).all(is_known)
+        self.authority.is_leader() && !self.engine_is_stale && Kind::watched(&self.settings).all(is_known)
     }
 
     fn knows_secrets(&self) -> bool {
@@ -172,9 +168,16 @@ impl Controller {
         if !self.may_decide() {
             return Vec::new();
         }
-        let Self { settings, cache, workloads, routes, outbox, .. } = self;
+        let Self { settings, authority, cache, workloads, routes, outbox, .. } = self;
         if std::mem::take(&mut self.configs_are_due) {
-            let listing = Listing { namespace: &settings.namespace, cache, workloads, engine, now };
+            let listing = Listing {
+                namespace: &settings.namespace,
+                authority: *authority,
+                cache,
+                occupancy: &workloads.occupancy,
+                engine,
+                now,
+            };
             let after = listing.reconcile(routes, outbox);
             if std::mem::replace(routes, after) != *routes {
                 workloads.wake_for_setup();
@@ -189,7 +192,7 @@ impl Controller {
         let mut arisen = Vec::new();
         for name in std::mem::take(&mut self.workers_due) {
             let known = self.worker_problems.remove(&name);
-            let busy = self.workloads.checks_on(&name).next().is_some();
+            let busy = self.workloads.occupancy.checks_on(&name).next().is_some();
             match workers.reconcile(&name, busy, &mut self.outbox) {
                 Standing::Settled => {}
                 Standing::Draining => _ = self.workers_draining.insert(name),

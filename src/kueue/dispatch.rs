@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 
 use super::cache::Cache;
 use super::choice::{Choice, Chooser};
+use super::lines::Line;
 use super::listing::Routes;
 use super::outbox::Outbox;
-use super::workload::{Needs, Workload};
+use super::workload::{Stage, Workload};
 use super::workloads::{Happening, Tracked, Wait, Workloads};
 use super::write::{Advance, CheckUpdate};
 use super::{Kind, MOST_CLUSTERS, Settings, Write};
@@ -26,8 +27,8 @@ pub(super) struct Dispatch<'a> {
     pub now: Timestamp,
 }
 
-/// The requests that have found no room in this pass, by config. A backlog is mostly a few of them, repeated.
-type Refused = FxHashMap<(Name, Needs), Choice>;
+/// The lines that have found no room in this pass.
+type Refused = FxHashMap<Line, Choice>;
 
 impl Dispatch<'_> {
     pub fn take_turns(&self, workloads: &mut Workloads, engine: &mut Engine, outbox: &mut Outbox) -> Vec<Happening> {
@@ -39,13 +40,21 @@ impl Dispatch<'_> {
             if outbox.has(Kind::Workload, key) {
                 continue;
             }
+            if workload.stage == Stage::Queued {
+                // Or it would go there once it has quota again, whoever has the room by then.
+                if self.settings.dispatches {
+                    outbox.push(Write::withdraw(&workload));
+                }
+                continue;
+            }
             let checks = self.check_updates(&workload);
             let config = self.config_of(&workload).filter(|_| self.settings.dispatches);
             tracked.placement = config.and_then(|config| self.routes.by_config.get(config)?.placement.clone());
-            let choice = config.ok_or(None).and_then(|config| self.choose(tracked, config, engine, &mut refused));
+            let line = config.map(|config| Line::of(&workload, config)).ok_or(None);
+            let choice = line.and_then(|line| Ok((self.choose(tracked, &line, engine, &mut refused)?, line)));
             let mut nominee = None;
             match choice {
-                Ok(Choice { nominee: Some((cluster, fit)), passed_over }) => {
+                Ok((Choice { nominee: Some((cluster, fit)), passed_over }, _)) => {
                     let mut detail = explanation(&workload, fit.reason(), &Choice { nominee: None, passed_over });
                     detail["notAdmittedBy"] = json!(workload.nominated);
                     let nomination = tracked.happening(Happening::NOMINATED, Some(cluster.clone()), detail);
@@ -53,7 +62,7 @@ impl Dispatch<'_> {
                     workloads.book(engine, true, self.now);
                     nominee = Some(cluster);
                 }
-                Ok(choice) => {
+                Ok((choice, line)) => {
                     if !std::mem::replace(&mut tracked.waits, true) {
                         let reason = workload.needs.as_ref().err().map_or("no further cluster can take it", |it| it);
                         happenings.push(tracked.happening(
@@ -62,7 +71,7 @@ impl Dispatch<'_> {
                             explanation(&workload, reason, &choice),
                         ));
                     }
-                    workloads.park(key, Wait::Room);
+                    workloads.park(key, Wait::Room(line));
                 }
                 Err(until) => workloads.park(key, Wait::Setup(until)),
             }
@@ -100,29 +109,30 @@ impl Dispatch<'_> {
     fn choose(
         &self,
         tracked: &Tracked,
-        config: &Name,
+        line: &Line,
         engine: &Engine,
         refused: &mut Refused,
     ) -> Result<Choice, Option<Timestamp>> {
-        let nominated = &tracked.workload.nominated;
+        let Line { config, needs, nominated } = line;
         let listed = &self.cache.configs.get(config).ok_or(None)?.spec.clusters;
-        let patient_until = tracked.nominated_at + self.settings.nomination_timeout;
         if nominated.len() >= MOST_CLUSTERS {
             return Err(None);
         }
+        // Each nomination holds room, so the wait doubles, lest a job that no cluster admits soon hold the whole queue's.
+        let patience = self.settings.nomination_timeout.saturating_mul(1 << nominated.len().saturating_sub(1));
+        let patient_until = tracked.nominated_at.checked_add(patience).unwrap_or(Timestamp::MAX);
         if self.now < patient_until && nominated.iter().any(|it| listed.contains(it) && self.cache.is_connected(it)) {
             return Err(Some(patient_until));
         }
-        let Ok(needs) = &tracked.workload.needs else { return Ok(Choice::default()) };
-        let shape = nominated.is_empty().then(|| (config.clone(), needs.clone()));
-        if let Some(choice) = shape.as_ref().and_then(|shape| refused.get(shape)) {
+        let Some(needs) = needs else { return Ok(Choice::default()) };
+        if let Some(choice) = refused.get(line) {
             // The reasons are wanted only once.
             return Ok(if tracked.waits { Choice::default() } else { choice.clone() });
         }
         let open = self.routes.by_config.get(config).map_or(listed, |route| &route.open);
         let candidates = open.iter().filter(|it| listed.contains(it) && !nominated.contains(it)).collect_vec();
         let choice = Chooser { cache: self.cache, engine, now: self.now }.choose(needs, &candidates);
-        refused.extend(shape.filter(|_| choice.nominee.is_none()).map(|shape| (shape, choice.clone())));
+        refused.extend(choice.nominee.is_none().then(|| (line.clone(), choice.clone())));
         Ok(choice)
     }
 }

@@ -8,12 +8,12 @@ use serde_json::json;
 
 use super::cache::Cache;
 use super::objects::{ACTIVE, Check, MANAGED_BY, Stored};
+use super::occupancy::Occupancy;
 use super::outbox::Outbox;
-use super::workloads::Workloads;
 use super::{Kind, MOST_CLUSTERS, Write};
 use crate::api::Condition;
 use crate::engine::Engine;
-use crate::model::{HUB_NAME, Key, Name, PlacementRef};
+use crate::model::{Authority, HUB_NAME, Key, Name, PlacementRef};
 use crate::text::shortened;
 
 const LONGEST_MESSAGE: usize = 4_096;
@@ -49,8 +49,9 @@ type Verdict = (&'static str, String);
 
 pub(super) struct Listing<'a> {
     pub namespace: &'a Name,
+    pub authority: Authority,
     pub cache: &'a Cache,
-    pub workloads: &'a Workloads,
+    pub occupancy: &'a Occupancy,
     pub engine: &'a Engine,
     pub now: Timestamp,
 }
@@ -60,7 +61,7 @@ impl Listing<'_> {
         let ours = self.cache.configs.iter().filter(|(_, config)| config.ours);
         let mut wanted: BTreeMap<&Name, Vec<&Stored<Check>>> = ours.map(|(name, _)| (name, Vec::new())).collect();
         for check in self.cache.checks.values().filter(|check| !check.meta.deleting) {
-            match check.spec.placement() {
+            match check.spec.placement().filter(|named| self.may_answer(named.as_ref().ok().copied())) {
                 Some(Ok(placement)) => wanted.entry(placement).or_default().push(check),
                 Some(Err(problem)) => self.mark(check, ("BadParameters", problem), outbox),
                 None => {}
@@ -102,6 +103,16 @@ impl Listing<'_> {
         routes
     }
 
+    /// Beside OCM's controller its add-on may be running too, so a shadow keeps to what it has been handed.
+    fn may_answer(&self, placement: Option<&Name>) -> bool {
+        let is_handed_over = |name: &Name| {
+            let placement = self.engine.placement(&Key::new(self.namespace.clone(), name.clone()));
+            self.cache.configs.get(name).is_some_and(|config| config.ours)
+                || placement.is_some_and(|view| view.placement().is_handed_over())
+        };
+        self.authority == Authority::Everything || placement.is_some_and(is_handed_over)
+    }
+
     /// The listed clusters on which a Workload of this config runs, or may be starting.
     fn busy(&self, config: &Name) -> Vec<&Name> {
         let checks = self.cache.checks.iter().filter(|(_, check)| {
@@ -111,7 +122,7 @@ impl Listing<'_> {
         let listed = self.cache.configs.get(config).into_iter().flat_map(|config| &config.spec.clusters);
         // With its checks deleted, any Workload may be one of this config.
         let ours = |check: &Name| checks.is_empty() || checks.contains(&check);
-        listed.filter(|cluster| self.workloads.checks_on(cluster).any(ours)).collect()
+        listed.filter(|cluster| self.occupancy.checks_on(cluster).any(ours)).collect()
     }
 
     fn write_config(&self, name: &Name, clusters: Vec<Name>, outbox: &mut Outbox) {

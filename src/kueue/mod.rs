@@ -3,7 +3,7 @@
 //! | Decision | File |
 //! |---|---|
 //! | Which clusters a MultiKueueConfig lists, and whether a check is active | `listing.rs` |
-//! | Whose turn it is, and what each Workload holds | `workloads.rs` |
+//! | Whose turn it is, and what each Workload holds | `workloads.rs`, with `lines.rs` and `occupancy.rs` |
 //! | Which cluster to nominate | `choice.rs`, for `dispatch.rs` |
 //! | Which MultiKueueClusters and Secrets should exist | `workers.rs` |
 
@@ -11,8 +11,10 @@ mod cache;
 mod choice;
 mod controller;
 mod dispatch;
+mod lines;
 mod listing;
 mod objects;
+mod occupancy;
 mod outbox;
 mod owned_fields;
 #[cfg(test)]
@@ -42,6 +44,6 @@ pub struct Settings {
     pub keeps_workers: bool,
     /// Whether to nominate clusters for Workloads.
     pub dispatches: bool,
-    /// How long the nominated clusters get to admit a Workload before another is added.
+    /// How long the first nominated cluster gets to admit a Workload before another is added.
     pub nomination_timeout: SignedDuration,
 }

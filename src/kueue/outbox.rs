@@ -12,8 +12,10 @@ use super::{Kind, Write};
 use crate::model::{Key, Version, WriteError};
 
 const RETRY: SignedDuration = SignedDuration::from_secs(5);
-/// For a write that the watch may never show, such as the creation of what another has made already.
+/// For a write that the watch may never show.
 const LONG_RETRY: SignedDuration = SignedDuration::from_secs(30);
+/// For a name that another's object has, which the watch does not show either.
+const TAKEN_RETRY: SignedDuration = SignedDuration::from_mins(5);
 /// Each failure in a row holds back all writes this much longer.
 const PAUSE: SignedDuration = SignedDuration::from_millis(20);
 const MOST_PAUSES: i32 = 100;
@@ -75,7 +77,8 @@ impl Outbox {
             Ok(()) | Err(WriteError::Conflict) => {
                 self.failures = 0;
                 // A Workload has changed in either case, and its room stays booked until the watch says how.
-                (write.kind != Kind::Workload).then_some(LONG_RETRY)
+                let is_taken = result.is_err() && write.base().is_none();
+                (write.kind != Kind::Workload).then_some(if is_taken { TAKEN_RETRY } else { LONG_RETRY })
             }
             Err(error) => {
                 self.failures = MOST_PAUSES.min(self.failures + 1);

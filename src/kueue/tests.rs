@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Controller, Kind, Object, Settings};
 use crate::engine::{self, Engine};
-use crate::model::{self, Arrival, Update, Version, WriteError};
+use crate::model::{self, Arrival, Authority, Update, Version, WriteError};
 use crate::schedule::Plugins;
 
 const GPUS: [(&str, u64); 3] = [("a", 8), ("b", 4), ("c", 2)];
@@ -60,7 +60,7 @@ impl World {
             engine.apply(&Update::Reached { kind, version: Version(1), by: Arrival::List }, now);
         }
         Kind::watched(&settings).for_each(|kind| controller.set_in_touch(kind, true));
-        controller.set_leading(true, now);
+        controller.set_authority(Authority::Everything, now);
         Self { controller, engine, now, version, workloads, events: VecDeque::new() }
     }
 
@@ -97,7 +97,8 @@ impl World {
         let is_base = |stored: &&Value| stored["metadata"]["resourceVersion"] == body["metadata"]["resourceVersion"];
         let result =
             self.workloads.get(&name).filter(is_base).cloned().ok_or(WriteError::Conflict).map(|mut workload| {
-                workload["status"]["nominatedClusterNames"] = body["status"]["nominatedClusterNames"].clone();
+                let nominated = body["status"].get("nominatedClusterNames");
+                workload["status"]["nominatedClusterNames"] = nominated.cloned().unwrap_or(json!([]));
                 arrives.then(|| self.store(name, workload));
             });
         let result = if arrives && is_answered { result } else { Err(WriteError::Failed("no answer".into())) };
@@ -108,6 +109,19 @@ impl World {
     fn wait(&mut self, seconds: i64) {
         self.deliver(usize::MAX);
         self.now += SignedDuration::from_secs(seconds);
+    }
+
+    fn settle(&mut self) {
+        self.wait(0);
+        while self.write(true, true) {
+            self.wait(0);
+        }
+    }
+
+    fn edit(&mut self, name: &str, edit: impl FnOnce(&mut Value)) {
+        let mut workload = self.workloads[name].clone();
+        edit(&mut workload["status"]);
+        self.store(name.into(), workload);
     }
 
     fn free(&self, (cluster, gpus): (&str, u64)) -> Option<u64> {
@@ -149,4 +163,58 @@ fn no_room_is_nominated_twice_and_none_is_left_unused() {
         let mut waiting = world.workloads.values().filter(|workload| clusters_of(workload).is_empty());
         assert!(waiting.all(|workload| gpus_of(workload) > most_free), "seed {seed}: one that fits still waits");
     }
+}
+
+#[test]
+fn each_further_cluster_takes_twice_as_long() {
+    let mut world = World::start(BTreeMap::new(), 0, Timestamp::UNIX_EPOCH);
+    world.submit(1, 0);
+    world.settle();
+    for (seconds, clusters) in [(59, 1), (1, 2), (119, 2), (1, 3)] {
+        world.wait(seconds);
+        world.settle();
+        assert_eq!(clusters_of(&world.workloads["w0"]), ["a", "b", "c"][..clusters]);
+    }
+}
+
+#[test]
+fn a_workload_that_was_on_hold_is_nominated_afresh() {
+    let mut world = World::start(BTreeMap::new(), 0, Timestamp::UNIX_EPOCH);
+    world.submit(6, 0);
+    world.settle();
+    assert_eq!(clusters_of(&world.workloads["w0"]), ["a"]);
+    world.edit("w0", |status| status["conditions"][0]["status"] = "False".into());
+    world.submit(6, 0);
+    world.settle();
+    world.edit("w0", |status| status["conditions"][0]["status"] = "True".into());
+    world.settle();
+    assert_eq!(world.workloads.values().map(clusters_of).collect::<Vec<_>>(), [vec![], vec!["a"]]);
+}
+
+#[test]
+fn freed_room_costs_one_step_however_long_the_backlog() {
+    let mut world = World::start(BTreeMap::new(), 0, Timestamp::UNIX_EPOCH);
+    (0..1_000).for_each(|_| world.submit(6, 0));
+    world.settle();
+    assert_eq!(world.controller.waiting(), 999);
+    world.edit("w0", |status| status["conditions"] = json!([{"type": "Finished", "status": "True"}]));
+    world.wait(0);
+    world.controller.step(&mut world.engine, world.now);
+    assert!(!world.controller.advance(world.now));
+    assert_eq!(world.controller.next_write(world.now).unwrap().key.name, "w1");
+}
+
+#[test]
+fn a_restart_books_a_running_job_as_of_its_admission() {
+    let mut world = World::start(BTreeMap::new(), 0, Timestamp::UNIX_EPOCH);
+    let admitted = json!({"type": "Admitted", "status": "True", "lastTransitionTime": Timestamp::UNIX_EPOCH});
+    world.submit(4, 0);
+    world.edit("w0", |status| {
+        status["clusterName"] = "a".into();
+        status["conditions"].as_array_mut().unwrap().push(admitted);
+    });
+    world = World::start(world.workloads, world.version, world.now + SignedDuration::from_hours(1));
+    world.settle();
+    let bookings = world.engine.ledger().bookings(world.engine.fleet().id("a").unwrap());
+    assert_eq!(bookings.map(|(_, booking)| booking.made).collect::<Vec<_>>(), [Timestamp::UNIX_EPOCH]);
 }

@@ -28,7 +28,8 @@ pub struct Workload {
     pub nominated: Vec<Name>,
     /// The cluster that admitted it.
     pub cluster: Option<Name>,
-    /// While it may be nominated: the part of the status that Kueue has applied, as JSON.
+    pub admitted: Option<Timestamp>,
+    /// While its nominations may have to change: the part of the status that Kueue has applied, as JSON.
     pub applied_status: Option<Box<str>>,
 }
 
@@ -62,7 +63,8 @@ pub struct Needs {
 impl Workload {
     pub fn decode(json: &str) -> serde_json::Result<Self> {
         let Parts { mut metadata, spec, status } = serde_json::from_str(json)?;
-        let holds = |kind: &str| status.conditions.iter().any(|it| it.kind == kind && it.status == "True");
+        let holding = |kind: &str| status.conditions.iter().find(|it| it.kind == kind && it.status == "True");
+        let holds = |kind| holding(kind).is_some();
         let stage = if holds("Finished") {
             Stage::Finished
         } else if !holds("QuotaReserved") || status.admission.is_none() {
@@ -75,6 +77,9 @@ impl Workload {
         let awaits = stage == Stage::Reserved
             && status.cluster_name.is_none()
             && status.admission_checks.iter().any(CheckState::is_pending);
+        // A queue that is put on hold takes back the quota, and leaves the nominations.
+        let is_stale = stage == Stage::Queued && !status.nominated_cluster_names.is_empty();
+        let applied_status = (awaits || is_stale).then(|| owned_status(json)).transpose()?;
         // Most Workloads of a hub are queued or done, and keep next to nothing.
         let has_quota = matches!(stage, Stage::Reserved | Stage::Stopping);
         let admission = status.admission.filter(|_| has_quota).unwrap_or_default();
@@ -88,10 +93,11 @@ impl Workload {
             local_queue: spec.queue_name,
             needs: Needs::of(&admission.pod_set_assignments, &spec.pod_sets),
             cluster_queue: admission.cluster_queue,
-            checks: if has_quota { status.admission_checks } else { Vec::new() },
+            checks: if has_quota || is_stale { status.admission_checks } else { Vec::new() },
             nominated: status.nominated_cluster_names,
             cluster: status.cluster_name,
-            applied_status: awaits.then(|| owned_status(json)).transpose()?.map(|status| status.to_string().into()),
+            admitted: holding("Admitted").and_then(|condition| condition.since),
+            applied_status: applied_status.map(|status| status.to_string().into()),
         })
     }
 }
@@ -215,6 +221,8 @@ struct Condition {
     #[serde(rename = "type")]
     kind: Name,
     status: Name,
+    #[serde(rename = "lastTransitionTime")]
+    since: Option<Timestamp>,
 }
 
 #[derive(Default, Deserialize)]

@@ -1,7 +1,7 @@
-//! The Workloads that have quota: which clusters each holds, and whose turn it is.
+//! The Workloads that have quota or nominations: which clusters each holds, and whose turn it is.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -10,6 +10,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
 use super::cache::Cache;
+use super::lines::{Line, Lines, Turn};
+use super::occupancy::{ANYWHERE, Occupancy};
 use super::workload::{CheckState, Stage, Workload};
 use crate::engine::Engine;
 use crate::model::{Key, Name, PlacementRef, Resources};
@@ -28,9 +30,6 @@ impl Happening {
     pub const ADMITTED: &str = "WorkloadAdmitted";
     pub const WITHDRAWN: &str = "WorkloadWithdrawn";
 }
-
-/// The highest priority first, and then the oldest.
-type Turn = (Reverse<i32>, Timestamp, Key);
 
 pub(super) struct Tracked {
     pub workload: Arc<Workload>,
@@ -53,7 +52,7 @@ impl Tracked {
         detail["workload"] = self.workload.meta.key.to_string().into();
         detail["uid"] = self.workload.meta.uid.as_str().into();
         detail["clusterQueue"] = self.workload.cluster_queue.as_str().into();
-        detail["priority"] = self.turn.0.0.into();
+        detail["priority"] = self.turn.priority.0.into();
         Happening { kind, cluster, placement: self.placement.clone(), detail }
     }
 
@@ -84,7 +83,7 @@ impl Tracked {
 
 /// What a Workload waits for, besides a change of its own.
 pub(super) enum Wait {
-    Room,
+    Room(Line),
     /// A change of the checks, queues, configs or clusters, or else this time.
     Setup(Option<Timestamp>),
 }
@@ -93,22 +92,15 @@ pub(super) enum Wait {
 pub(super) struct Workloads {
     tracked: FxHashMap<Key, Tracked>,
     due: BTreeSet<Turn>,
-    short_of_room: BTreeSet<Turn>,
+    short_of_room: Lines,
     resting: BTreeSet<Turn>,
     alarms: BTreeSet<(Timestamp, Key)>,
-    /// For each cluster, how many of the Workloads that hold it have each check.
-    busy: FxHashMap<Name, BTreeMap<Name, usize>>,
-    /// Whether a cluster has lost the last Workload of some check.
-    pub freed_a_cluster: bool,
+    pub occupancy: Occupancy,
     /// Those of which the ledger is out of date.
     unbooked: FxHashSet<Key>,
 }
 
 impl Workloads {
-    pub fn checks_on(&self, cluster: &str) -> impl Iterator<Item = &Name> {
-        self.busy.get(cluster).into_iter().flat_map(BTreeMap::keys)
-    }
-
     pub fn short_of_room(&self) -> usize {
         self.short_of_room.len()
     }
@@ -119,13 +111,18 @@ impl Workloads {
         let happenings = before.as_mut().map(|before| before.outcomes(after.as_deref())).unwrap_or_default();
         let after = after.filter(|workload| !workload.checks.is_empty()).map(|workload| {
             let mut held = workload.nominated.iter().chain(&workload.cluster).cloned().collect_vec();
-            if let Some(before) = before.as_ref().filter(|_| workload.stage == Stage::Stopping && held.is_empty()) {
+            if workload.stage == Stage::Stopping && held.is_empty() {
                 // An eviction clears the cluster's name before the job there has stopped.
-                held.clone_from(&before.held);
+                held = before.as_ref().map_or_else(|| vec![ANYWHERE], |before| before.held.clone());
             }
             let same = before.as_ref().filter(|before| before.workload.nominated == workload.nominated);
             Tracked {
-                turn: (Reverse(cache.priority(&workload)), workload.created, key.clone()),
+                turn: Turn {
+                    priority: Reverse(cache.priority(&workload)),
+                    nominations: workload.nominated.len(),
+                    created: workload.created,
+                    key: key.clone(),
+                },
                 held,
                 proposal: None,
                 nominated_at: same.map_or(now, |before| before.nominated_at),
@@ -135,10 +132,8 @@ impl Workloads {
                 workload,
             }
         });
-        // Counted before the old state is taken off, so that a cluster which stays busy never looks free.
-        for (tracked, step) in after.iter().map(|it| (it, 1)).chain(before.iter().map(|it| (it, -1))) {
-            self.count(&tracked.held, &tracked.workload.checks, step);
-        }
+        after.iter().for_each(|after| self.occupancy.enter(&after.held, &after.workload.checks));
+        before.iter().for_each(|before| self.occupancy.leave(&before.held, &before.workload.checks, now));
         let [was, is] = [&before, &after].map(|tracked| {
             let holder = tracked.as_ref().filter(|it| !it.held.is_empty());
             holder.map(|it| (&it.held, &it.workload.needs, &it.workload.cluster))
@@ -150,7 +145,8 @@ impl Workloads {
             self.wake_for_room();
         }
         if let Some(after) = after {
-            if after.workload.stage == Stage::Reserved && after.workload.checks.iter().any(CheckState::is_pending) {
+            let Workload { stage, checks, .. } = &*after.workload;
+            if *stage == Stage::Queued || *stage == Stage::Reserved && checks.iter().any(CheckState::is_pending) {
                 self.due.insert(after.turn.clone());
             }
             self.tracked.insert(key.clone(), after);
@@ -160,26 +156,11 @@ impl Workloads {
 
     fn remove(&mut self, key: &Key) -> Option<Tracked> {
         let tracked = self.tracked.remove(key)?;
-        for turns in [&mut self.due, &mut self.short_of_room, &mut self.resting] {
-            turns.remove(&tracked.turn);
-        }
+        self.due.remove(&tracked.turn);
+        self.resting.remove(&tracked.turn);
+        self.due.extend(self.short_of_room.leave(&tracked.turn));
         tracked.alarm.map(|at| self.alarms.remove(&(at, key.clone())));
         Some(tracked)
-    }
-
-    fn count(&mut self, clusters: &[Name], checks: &[CheckState], step: isize) {
-        for (cluster, check) in clusters.iter().cartesian_product(checks) {
-            let counts = self.busy.entry(cluster.clone()).or_default();
-            let count = counts.entry(check.name.clone()).or_default();
-            *count = count.saturating_add_signed(step);
-            if *count == 0 {
-                counts.remove(&check.name);
-                self.freed_a_cluster = true;
-            }
-            if counts.is_empty() {
-                self.busy.remove(cluster);
-            }
-        }
     }
 
     /// Drops any nomination that is being written, and gives the Workload a new turn.
@@ -201,8 +182,10 @@ impl Workloads {
     pub fn book(&mut self, engine: &mut Engine, with_nominations: bool, now: Timestamp) {
         for key in std::mem::take(&mut self.unbooked) {
             let tracked = self.tracked.get(&key).filter(|it| with_nominations || it.workload.nominated.is_empty());
-            match tracked.and_then(|it| Some((&it.held, it.workload.needs.as_ref().ok()?))) {
-                Some((held, needs)) => engine.book(&key, held, &needs.requests, now),
+            match tracked.filter(|it| it.held != [ANYWHERE]).and_then(|it| Some((it, it.workload.needs.as_ref().ok()?)))
+            {
+                // A spoke's report shows the pods of a job that was admitted long ago.
+                Some((it, needs)) => engine.book(&key, &it.held, &needs.requests, it.workload.admitted.unwrap_or(now)),
                 None => engine.book(&key, &[], &Resources::default(), now),
             }
         }
@@ -213,8 +196,8 @@ impl Workloads {
         let Some(tracked) = self.tracked.get_mut(key) else { return };
         tracked.proposal = Some(nomination);
         tracked.held.push(cluster.clone());
-        let workload = tracked.workload.clone();
-        self.count(std::slice::from_ref(cluster), &workload.checks, 1);
+        self.occupancy.enter(std::slice::from_ref(cluster), &tracked.workload.checks);
+        self.due.extend(self.short_of_room.leave(&tracked.turn));
         self.unbooked.insert(key.clone());
     }
 
@@ -223,23 +206,25 @@ impl Workloads {
     }
 
     pub fn next_turn(&mut self) -> Option<&mut Tracked> {
-        let (.., key) = self.due.pop_first()?;
-        self.tracked.get_mut(&key)
+        self.tracked.get_mut(&self.due.pop_first()?.key)
     }
 
     pub fn park(&mut self, key: &Key, wait: Wait) {
         let Some(tracked) = self.tracked.get_mut(key) else { return };
-        let (turns, alarm) = match wait {
-            Wait::Room => (&mut self.short_of_room, None),
-            Wait::Setup(alarm) => (&mut self.resting, alarm),
+        let (next, alarm) = match wait {
+            Wait::Room(line) => (self.short_of_room.join(line, &tracked.turn), None),
+            Wait::Setup(alarm) => {
+                self.resting.insert(tracked.turn.clone());
+                (self.short_of_room.leave(&tracked.turn), alarm)
+            }
         };
-        turns.insert(tracked.turn.clone());
+        self.due.extend(next);
         std::mem::replace(&mut tracked.alarm, alarm).map(|at| self.alarms.remove(&(at, key.clone())));
         self.alarms.extend(alarm.map(|at| (at, key.clone())));
     }
 
     pub fn wake_for_room(&mut self) {
-        self.due.extend(std::mem::take(&mut self.short_of_room));
+        self.due.extend(self.short_of_room.heads().cloned());
     }
 
     pub fn wake_for_setup(&mut self) {
@@ -248,13 +233,14 @@ impl Workloads {
     }
 
     pub fn wake_for_time(&mut self, now: Timestamp) {
-        while self.deadline().is_some_and(|at| at <= now) {
+        self.occupancy.advance(now);
+        while self.alarms.first().is_some_and(|(at, _)| *at <= now) {
             let tracked = self.alarms.pop_first().and_then(|(_, key)| self.tracked.get(&key));
             self.due.extend(tracked.and_then(|tracked| self.resting.take(&tracked.turn)));
         }
     }
 
     pub fn deadline(&self) -> Option<Timestamp> {
-        self.alarms.first().map(|(at, _)| *at)
+        self.alarms.first().map(|(at, _)| *at).into_iter().chain(self.occupancy.deadline()).min()
     }
 }

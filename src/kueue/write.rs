@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::objects::{Kind, MANAGED_BY};
 use super::owned_fields::KUEUE_MANAGER;
@@ -25,6 +25,8 @@ enum Action {
     Delete,
     Condition(Condition),
     Advance(Arc<Workload>, Advance),
+    /// Clears the nominations of a Workload that has no quota, and so cannot be in the middle of an admission.
+    Withdraw(Arc<Workload>),
 }
 
 /// A change of a Workload's status.
@@ -72,6 +74,10 @@ impl Write {
         Self::change(Kind::Workload, &workload.meta, Action::Advance(workload.clone(), advance))
     }
 
+    pub(super) fn withdraw(workload: &Arc<Workload>) -> Self {
+        Self::change(Kind::Workload, &workload.meta, Action::Withdraw(workload.clone()))
+    }
+
     fn change(kind: Kind, base: &Meta, action: Action) -> Self {
         Self { kind, key: base.key.clone(), base: Some(base.clone()), action }
     }
@@ -113,17 +119,27 @@ impl Write {
             Action::Advance(workload, advance) => {
                 apply(if advance.nominee.is_some() { KUEUE_MANAGER } else { HUB_NAME }, advance.status(workload))
             }
+            Action::Withdraw(workload) => apply(KUEUE_MANAGER, with_nominations(workload, &[])),
         }
     }
 }
 
+/// All that Kueue has applied, which an apply in its name must repeat, with these nominations.
+fn with_nominations(workload: &Workload, clusters: &[Name]) -> Value {
+    const FIELD: &str = "nominatedClusterNames";
+    let applied = workload.applied_status.as_deref().expect("it is kept while the nominations may change");
+    let mut status: Map<String, Value> = serde_json::from_str(applied).expect("it was written as a JSON object");
+    status.remove(FIELD);
+    status.extend((!clusters.is_empty()).then(|| (FIELD.into(), json!(clusters))));
+    status.into()
+}
+
 impl Advance {
     fn status(&self, workload: &Workload) -> Value {
-        let mut status = json!({});
-        if let Some((nominee, applied)) = self.nominee.as_ref().zip(workload.applied_status.as_ref()) {
-            status = serde_json::from_str(applied).expect("it was written as JSON");
-            status["nominatedClusterNames"] = workload.nominated.iter().chain([nominee]).map(Name::as_str).collect();
-        }
+        let mut status = match &self.nominee {
+            Some(nominee) => with_nominations(workload, &[&workload.nominated, std::slice::from_ref(nominee)].concat()),
+            None => json!({}),
+        };
         for CheckUpdate { name, ready, message } in &self.checks {
             let mut states = if let Value::Array(states) = status["admissionChecks"].take() { states } else { vec![] };
             let at = states.iter().position(|state| state["name"] == name.as_str()).unwrap_or_else(|| {
