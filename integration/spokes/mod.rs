@@ -46,8 +46,12 @@ fn with_certificate(hub: &Hub, identity: &Identity) -> Target {
     Target { identity: Some(ClientIdentity { certificate, key }), ..anonymous(hub) }
 }
 
-fn names(assignments: &[Assignment]) -> Vec<String> {
-    assignments.iter().map(|assignment| format!("{}/{}", assignment.namespace, assignment.name)).collect()
+fn names(assignments: &[impl std::borrow::Borrow<Assignment>]) -> Vec<String> {
+    assignments
+        .iter()
+        .map(|it| it.borrow())
+        .map(|assignment| format!("{}/{}", assignment.namespace, assignment.name))
+        .collect()
 }
 
 fn about(cluster: &str) -> GetAssignmentsRequest {

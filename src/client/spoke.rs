@@ -1,8 +1,9 @@
 //! A client that keeps one cluster's assignments current.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep_until, timeout_at};
 use tonic::{Code, Status, Streaming};
@@ -34,32 +35,40 @@ pub fn assignment_client(channel: Channel) -> AssignmentServiceClient<Channel> {
 pub struct View {
     pub cluster: String,
     pub revision: String,
-    /// In the order of namespace and name.
-    pub assignments: Vec<Assignment>,
+    /// In the order of namespace and name. Successive views share those that have not changed.
+    pub assignments: Vec<Arc<Assignment>>,
     #[serde(rename = "expansionRequests", default, skip_serializing_if = "Vec::is_empty")]
     pub expansion_requests: Vec<ExpansionRequest>,
 }
 
 impl View {
     fn says_the_same_as(&self, other: &Self) -> bool {
-        self.assignments == other.assignments && self.expansion_requests == other.expansion_requests
+        let mut pairs = self.assignments.iter().zip(&other.assignments);
+        self.assignments.len() == other.assignments.len()
+            && pairs.all(|(ours, theirs)| Arc::ptr_eq(ours, theirs) || ours == theirs)
+            && self.expansion_requests == other.expansion_requests
     }
 
     pub fn apply(&mut self, message: WatchAssignmentsResponse) {
         (self.cluster, self.revision) = (message.cluster, message.revision);
         self.expansion_requests = message.expansion_requests;
         match message.event {
-            Some(Event::Snapshot(snapshot)) => self.assignments = snapshot.assignments,
+            Some(Event::Snapshot(snapshot)) => {
+                self.assignments = snapshot.assignments.into_iter().map(Arc::new).collect()
+            }
             Some(Event::Changes(changes)) => {
-                let key = |assignment: &Assignment| (assignment.namespace.clone(), assignment.name.clone());
-                let all = self.assignments.drain(..).chain(changes.applied);
-                let mut all: BTreeMap<_, _> = all.map(|assignment| (key(&assignment), assignment)).collect();
-                changes.removed.iter().for_each(|assignment| _ = all.remove(&key(assignment)));
-                self.assignments = all.into_values().collect();
+                let outdated: FxHashSet<_> = changes.applied.iter().chain(&changes.removed).map(key).collect();
+                self.assignments.retain(|assignment| !outdated.contains(&key(assignment)));
+                self.assignments.extend(changes.applied.into_iter().map(Arc::new));
+                self.assignments.sort_by(|a, b| key(a).cmp(&key(b)));
             }
             Some(Event::Unchanged(_)) | None => {}
         }
     }
+}
+
+fn key(assignment: &Assignment) -> (&str, &str) {
+    (&assignment.namespace, &assignment.name)
 }
 
 /// Why there is no news. Whatever the spoke runs should stay as it is.

@@ -40,7 +40,7 @@ impl Options {
                 eprintln!("No Placement that matches has selected {}.", view.cluster);
                 return Ok(());
             }
-            return self.output.print(&view, &HEADER[1..], view.assignments.iter().map(row));
+            return self.output.print(&view, &HEADER[1..], view.assignments.iter().map(|it| row(it)));
         }
         let mut client = SpokeClient::new(self.connection.target()?, request, Some(view));
         let mut shown = None;
@@ -72,7 +72,7 @@ async fn get(connection: &Connection, request: WatchAssignmentsRequest) -> anyho
         }
     };
     let GetAssignmentsResponse { cluster, revision, assignments, expansion_requests } = answer;
-    Ok(View { cluster, revision, assignments, expansion_requests })
+    Ok(View { cluster, revision, assignments: assignments.into_iter().map(Into::into).collect(), expansion_requests })
 }
 
 fn print_changes(format: Format, before: Option<View>, after: &View) -> anyhow::Result<()> {
