@@ -1,11 +1,11 @@
 //! Records on their way to the database: lines of JSON in numbered files.
 //!
-//! An append is one `write`, with no sync, so it outlives the process but perhaps not the machine. Each process
-//! starts a new file, so a line that a kill tore is the last of its own.
+//! An append is not synced, so it outlives the process but perhaps not the machine. Each process starts a new file,
+//! so a line that a kill tore is the last of its own.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
@@ -21,7 +21,9 @@ use crate::ports::Journal;
 const FORMAT: u32 = 1;
 const LARGEST_SEGMENT: u64 = 4 << 20;
 /// About as much as one transaction takes.
-const PORTION: u64 = 1 << 20;
+const PORTION: u64 = 256 << 10;
+/// A snapshot's line has megabytes, so no more than this of a line is in memory at once.
+const BUFFER: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Position {
@@ -104,12 +106,8 @@ impl Spool {
         if self.size() >= self.limit {
             return Err(io::Error::other("it has reached --history-spool-size"));
         }
-        let mut lines = Vec::new();
-        for record in records {
-            serde_json::to_writer(&mut lines, &record)?;
-            lines.push(b'\n');
-        }
-        if lines.is_empty() {
+        let mut records = records.into_iter().peekable();
+        if records.peek().is_none() {
             return Ok(());
         }
         let mut tail = self.tail.lock();
@@ -117,11 +115,8 @@ impl Spool {
             self.rotate(&mut tail)?;
         }
         let end = tail.end();
-        if let Err(error) = tail.file.write_all(&lines) {
-            let _ = tail.file.set_len(end.offset);
-            return Err(error);
-        }
-        tail.segments.insert(end.segment, end.offset + lines.len() as u64);
+        let length = write_lines(&tail.file, records).inspect_err(|_| _ = tail.file.set_len(end.offset))?;
+        tail.segments.insert(end.segment, length);
         self.appended.notify_one();
         Ok(())
     }
@@ -142,11 +137,11 @@ impl Spool {
             file => file?,
         };
         file.seek(SeekFrom::Start(offset))?;
-        let mut reader = BufReader::with_capacity(64 << 10, file.take(length - offset));
+        let mut reader = BufReader::with_capacity(BUFFER, file.take(length - offset));
         let mut line = Vec::new();
         while offset < length.min(start(segment) + PORTION) {
             line.clear();
-            if reader.read_until(b'\n', &mut line)? == 0 {
+            if (&mut reader).take(BUFFER as u64).read_until(b'\n', &mut line)? == 0 {
                 offset = length;
                 break;
             }
@@ -154,9 +149,19 @@ impl Spool {
             if is_snapshot && !records.is_empty() {
                 break;
             }
-            offset += line.len() as u64;
-            match serde_json::from_slice(&line) {
+            let rest = if line.ends_with(b"\n") { 0 } else { reader.skip_until(b'\n')? };
+            let size = (line.len() + rest) as u64;
+            let record = if rest == 0 {
+                serde_json::from_slice(&line)
+            } else {
+                let mut again = File::open(segment_path(&self.folder, segment))?;
+                again.seek(SeekFrom::Start(offset))?;
+                serde_json::from_reader(BufReader::with_capacity(BUFFER, again.take(size)))
+            };
+            offset += size;
+            match record {
                 Ok(record) => records.push(record),
+                Err(error) if error.is_io() => return Err(error.into()),
                 // If it mattered, the next span will not continue the history, and a snapshot follows.
                 Err(error) => tracing::warn!(%error, "skipping a damaged line of the history's spool"),
             }
@@ -203,8 +208,8 @@ impl Spool {
         drop(tail);
 
         let draft = self.folder.join("cursor.new");
-        let stored = fs::write(&draft, serde_json::to_vec(cursor)?);
-        let stored = stored.and_then(|()| fs::rename(&draft, self.folder.join("cursor.json")));
+        let stored = File::create(&draft).and_then(|file| write_lines(&file, [&*cursor]));
+        let stored = stored.and_then(|_| fs::rename(&draft, self.folder.join("cursor.json")));
         // Even if that failed: the disk may be full of just these.
         done.into_keys().for_each(|segment| _ = fs::remove_file(segment_path(&self.folder, segment)));
         stored
@@ -223,6 +228,17 @@ impl Journal for Spool {
         // Scheduling goes on whatever happens here. The observer meets the same trouble next, and reports it.
         let _ = self.append(intents.into_iter().map(Record::Intent));
     }
+}
+
+/// Gives the length of the file afterwards.
+fn write_lines(file: &File, values: impl IntoIterator<Item = impl Serialize>) -> io::Result<u64> {
+    let mut writer = BufWriter::with_capacity(BUFFER, file);
+    for value in values {
+        serde_json::to_writer(&mut writer, &value)?;
+        writer.write_all(b"\n")?;
+    }
+    writer.flush()?;
+    Ok(file.metadata()?.len())
 }
 
 fn segment_path(folder: &Path, number: u64) -> PathBuf {

@@ -4,7 +4,7 @@
 //! indexed many at a time, some while after they are recorded, into one open page for each cluster. A page that is
 //! full is closed. Queries read the few changes that are not indexed yet from their own table.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -75,8 +75,8 @@ impl Store {
     /// Indexes one portion of the changes. Gives the weight of those that are left.
     pub(in crate::history) async fn index_clusters(&self) -> Result<usize> {
         let (mut session, mut head) = self.exclusive().await?;
-        let moves = session.take_unindexed(&mut head).await?;
-        let clusters = moves.keys().collect_vec();
+        let Unindexed { moves, by_cluster } = session.take_unindexed(&mut head).await?;
+        let clusters = by_cluster.keys().sorted().collect_vec();
         for clusters in clusters.chunks(ROWS_PER_STATEMENT) {
             let rest =
                 "WHERE until = $1 AND cluster = ANY(ARRAY(SELECT value FROM jsonb_array_elements_text($2::jsonb)))";
@@ -85,8 +85,8 @@ impl Store {
             let mut rows = Vec::new();
             for &cluster in clusters {
                 let mut page = open.get(cluster).map(|row| Page::decode(row)).transpose()?.unwrap_or_default();
-                for step in &moves[cluster] {
-                    page.moves.push(*step);
+                for step in by_cluster[cluster].iter().map(|&place| moves[place as usize]) {
+                    page.moves.push(step);
                     if page.moves.len() >= PAGE_MOVES.max(page.held.len()) {
                         rows.push(page.encode(cluster, step.at));
                         page = Page { held: page.held_at(step.at), moves: Vec::new() };
@@ -103,9 +103,17 @@ impl Store {
     }
 }
 
+/// Many clusters make the same move, so each is kept once.
+#[derive(Default)]
+struct Unindexed {
+    moves: Vec<Move>,
+    /// Places in `moves`.
+    by_cluster: FxHashMap<Name, Vec<u32>>,
+}
+
 impl Session {
-    async fn take_unindexed(&mut self, head: &mut Head) -> Result<BTreeMap<Name, Vec<Move>>> {
-        let mut moves: FxHashMap<Name, Vec<Move>> = FxHashMap::default();
+    async fn take_unindexed(&mut self, head: &mut Head) -> Result<Unindexed> {
+        let Unindexed { mut moves, mut by_cluster } = Unindexed::default();
         let mut taken = 0;
         while taken < INDEX_WHEN_BUSY {
             let rest = "WHERE at > $1 ORDER BY at LIMIT $2";
@@ -117,15 +125,15 @@ impl Session {
             for change in changes {
                 for (direction, clusters) in [(Direction::Added, &change.added), (Direction::Removed, &change.removed)]
                 {
-                    let step = Move { at: change.at, placement: change.placement, direction };
-                    clusters.iter().for_each(|cluster| moves.entry(cluster.into()).or_default().push(step));
+                    clusters.iter().for_each(|it| by_cluster.entry(it.into()).or_default().push(moves.len() as u32));
+                    moves.push(Move { at: change.at, placement: change.placement, direction });
                 }
                 taken += change.weight();
                 head.indexed = change.at;
             }
         }
         head.unindexed = head.unindexed.saturating_sub(taken);
-        Ok(moves.into_iter().collect())
+        Ok(Unindexed { moves, by_cluster })
     }
 
     /// The moves of a cluster that the index lacked when `head` was read.
