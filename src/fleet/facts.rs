@@ -1,5 +1,6 @@
 //! What can be read of a cluster, who reads it, and which of it an event changed.
 
+use itertools::Itertools;
 use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
 
@@ -89,7 +90,8 @@ pub fn cluster_changes(before: &Cluster, after: &Cluster, readers: [&Readers; 2]
     for taint in missing(&before.taints, &after.taints) {
         changes.push((Fact::Taints, Cause::TaintRemoved { cluster: cluster(), taint }));
     }
-    for (name, ..) in before.allocatable.changes(&after.allocatable).chain(before.capacity.changes(&after.capacity)) {
+    let rankable = before.rankable.changes(&after.rankable).map(|(name, ..)| name);
+    for name in before.allocatable.changes(&after.allocatable).map(|(name, ..)| name).merge(rankable).dedup() {
         changes.push((Fact::Resource(name.clone()), Cause::Allocatable { cluster: cluster(), resource: name.clone() }));
     }
 

@@ -2,6 +2,7 @@
 
 mod read;
 mod shape;
+mod share;
 
 pub use shape::Holds;
 
@@ -17,7 +18,8 @@ pub struct Cluster {
     /// `spec.hubAcceptsClient`.
     pub accepted: bool,
     pub allocatable: NameMap<Quantity>,
-    pub capacity: NameMap<Quantity>,
+    /// What clusters are ranked by: `allocatable` as Kubernetes approximates it, where `status.capacity` is given too.
+    pub rankable: NameMap<f64>,
     /// The whole object as CEL sees it: with defaults applied, and without empty fields or `managedFields`.
     pub document: Document,
 }
@@ -39,6 +41,10 @@ impl Cluster {
         let metadata = document.at(&["metadata"]).ok_or("expected an object")?;
         let claims = items(&document, &["status", "clusterClaims"]).iter();
         let taints = items(&document, &["spec", "taints"]).iter().enumerate();
+        let allocatable: NameMap<Quantity> =
+            values(&document, &["status", "allocatable"], |amount| amount.parse().ok());
+        let capacity: NameMap<Quantity> = values(&document, &["status", "capacity"], |amount| amount.parse().ok());
+        let rankable = allocatable.iter().filter(|(resource, _)| capacity.get(resource).is_some());
         Ok(Self {
             meta: Meta {
                 key: Key::new("", text(metadata, "name")),
@@ -50,8 +56,8 @@ impl Cluster {
             claims: claims.map(|claim| (text(claim, "name"), text(claim, "value"))).collect(),
             taints: taints.map(|(index, taint)| decode_taint(index, taint)).collect::<Result<_, _>>()?,
             accepted: document.at(&["spec", "hubAcceptsClient"]) == Some(&Document::Bool(true)),
-            allocatable: values(&document, &["status", "allocatable"], |amount| amount.parse().ok()),
-            capacity: values(&document, &["status", "capacity"], |amount| amount.parse().ok()),
+            rankable: rankable.map(|(resource, amount)| (resource.clone(), amount.approximate())).collect(),
+            allocatable,
             document,
         })
     }
@@ -91,12 +97,11 @@ fn items<'a>(document: &'a Document, path: &[&str]) -> &'a [Document] {
 /// The entries of a map of strings that `read` accepts.
 fn values<V>(document: &Document, path: &[&str], read: impl Fn(&Name) -> Option<V>) -> NameMap<V> {
     let Some(Document::Map(map)) = document.at(path) else { return NameMap::default() };
-    let mut pairs = Vec::with_capacity(map.len());
-    pairs.extend(map.iter().filter_map(|(key, value)| match value {
+    let pairs = map.iter().filter_map(|(key, value)| match value {
         Document::Text(text) => Some((key.clone(), read(text)?)),
         _ => None,
-    }));
-    pairs.into_iter().collect()
+    });
+    pairs.collect()
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! A small, sorted map from names.
 
+use std::sync::Arc;
+
 use itertools::{EitherOrBoth, Itertools};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -7,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::Name;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct NameMap<V>(Box<[(Name, V)]>);
+pub struct NameMap<V>(Arc<[(Name, V)]>);
 
 /// Labels, claims or annotations.
 pub type Labels = NameMap<Name>;
@@ -49,7 +51,7 @@ impl<V> NameMap<V> {
 
 impl<V> Default for NameMap<V> {
     fn default() -> Self {
-        Self(Box::default())
+        Self(Arc::default())
     }
 }
 

@@ -1,16 +1,15 @@
 //! Reads a ManagedCluster in one pass, into the document that a round trip through OCM's Go types would give.
 
-use std::cell::RefCell;
 use std::fmt;
 
 use jiff::Timestamp;
-use rustc_hash::FxHashSet;
 use serde::de::{
     Deserialize, DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Unexpected, Visitor,
 };
 use smol_str::{ToSmolStr, format_smolstr};
 
 use super::shape::{CLUSTER, Field, Presence, Shape};
+use super::share;
 use crate::model::{Document, Name, NameMap, Quantity};
 
 /// No record has more fields.
@@ -115,7 +114,7 @@ impl<'de> Visitor<'de> for Shape {
 
     fn visit_str<E: Error>(self, text: &str) -> Result<Self::Value, E> {
         Ok(Some(Document::Text(match self {
-            Self::Text => shared(text),
+            Self::Text => share::text(text),
             Self::Time => in_utc(text),
             Self::Quantity => canonical(text.trim()).ok_or_else(|| E::invalid_value(Unexpected::Str(text), &self))?,
             _ => return Err(E::invalid_type(Unexpected::Str(text), &self)),
@@ -135,7 +134,7 @@ impl<'de> Visitor<'de> for Shape {
         let mut pairs = Vec::with_capacity(16);
         match self {
             Self::Map(shape) => {
-                while let Some(key) = entries.next_key_seed(Key(shared))? {
+                while let Some(key) = entries.next_key_seed(Key(share::text))? {
                     pairs.push((key, entries.next_value_seed(*shape)?.unwrap_or_else(|| shape.zero())));
                 }
             }
@@ -152,7 +151,7 @@ impl<'de> Visitor<'de> for Shape {
             }
             _ => return Err(Error::invalid_type(Unexpected::Map, &self)),
         }
-        Ok(Some(Document::Map(NameMap::from_iter(fitted(pairs)))))
+        Ok(Some(Document::Map(share::map(NameMap::from_iter(pairs)))))
     }
 }
 
@@ -184,30 +183,6 @@ impl<T, F: FnOnce(&str) -> T> Visitor<'_> for Key<F> {
     fn visit_str<E: Error>(self, key: &str) -> Result<T, E> {
         Ok(self.0(key))
     }
-}
-
-/// One allocation serves every cluster that repeats a long label key, claim name or message.
-fn shared(text: &str) -> Name {
-    /// A [`Name`] holds anything shorter in itself, and anything longer is hardly ever repeated.
-    const WORTH_SHARING: std::ops::RangeInclusive<usize> = 24..=320;
-    /// Unique strings such as UIDs fill the set, so it starts afresh at this size.
-    const MOST_KEPT: usize = 896;
-    thread_local! {
-        static RECENT: RefCell<FxHashSet<Name>> = RefCell::default();
-    }
-    if !WORTH_SHARING.contains(&text.len()) {
-        return text.into();
-    }
-    RECENT.with_borrow_mut(|recent| {
-        recent.get(text).cloned().unwrap_or_else(|| {
-            if recent.len() >= MOST_KEPT {
-                recent.clear();
-            }
-            let name = Name::from(text);
-            recent.insert(name.clone());
-            name
-        })
-    })
 }
 
 /// In whole seconds. Text that is not a time stays as it is, to fail only where it is read.

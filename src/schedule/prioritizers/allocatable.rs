@@ -16,10 +16,8 @@ struct Range {
     ends: Option<((f64, ClusterId), (f64, ClusterId))>,
 }
 
-/// Only a cluster that reports a capacity too takes part.
 fn amount(candidate: Candidate<'_>, resource: &str) -> Option<f64> {
-    candidate.cluster.capacity.get(resource)?;
-    Some(candidate.cluster.allocatable.get(resource)?.approximate())
+    candidate.cluster.rankable.get(resource).copied()
 }
 
 impl Prioritizer for Allocatable {
