@@ -43,6 +43,7 @@ enum Benchmark {
 
 #[tokio::main]
 async fn main() {
+    placement_hub::access::install_crypto_provider();
     let figures = match Arguments::parse().benchmark {
         Some(Benchmark::Race(command)) => command.run().await,
         Some(Benchmark::Spokes(command)) => command.run().await,

@@ -122,5 +122,13 @@ impl Access {
 /// The cryptography behind all of the hub's TLS.
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is what every other part here links")]
 pub fn crypto_provider() -> Arc<rustls::crypto::CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
+    let mut provider = rustls::crypto::ring::default_provider();
+    // A client opens with its first group, and P-384 is many times slower than the others.
+    provider.kx_groups.sort_by_key(|group| group.name() == rustls::NamedGroup::secp384r1);
+    Arc::new(provider)
+}
+
+/// For the libraries that take the process's default, such as the gRPC client. One that is set already stays.
+pub fn install_crypto_provider() {
+    _ = Arc::unwrap_or_clone(crypto_provider()).install_default();
 }

@@ -61,7 +61,7 @@ impl CertificateSource {
             let mut params = parameters("placement-hub", names.clone(), 90)?;
             params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
             params.use_authority_key_identifier_extension = true;
-            let key = KeyPair::generate()?;
+            let key = new_key()?;
             let chain = vec![params.signed_by(&key, &issuer)?.into(), given.cert[0].clone()];
             Ok(CertifiedKey::from_der(chain, PrivateKeyDer::Pkcs8(key.serialize_der().into()), &provider)?)
         };
@@ -122,8 +122,13 @@ pub fn new_authority() -> anyhow::Result<(String, String)> {
     let mut params = parameters("placement-hub CA", Vec::new(), 20 * 365)?;
     params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
-    let key = KeyPair::generate()?;
+    let key = new_key()?;
     Ok((params.self_signed(&key)?.pem(), key.serialize_pem()))
+}
+
+/// P-256, as Kubernetes uses. The default, P-384, costs every handshake many times as much.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }
 
 fn parameters(common_name: &str, names: Vec<String>, days: i32) -> anyhow::Result<CertificateParams> {

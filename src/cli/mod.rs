@@ -38,6 +38,7 @@ enum Command {
 
 /// The whole program. Another crate can call this with plugins of its own.
 pub fn main(plugins: Plugins) -> ExitCode {
+    crate::access::install_crypto_provider();
     let outcome = operate::parse(plugins).and_then(|(command, configured)| match command {
         Command::Serve(command) => command.run(configured.plugins, configured.effective),
         Command::Plan(command) => command.run(configured.plugins),
