@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use jiff::SignedDuration;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::moment::Moment;
-use super::names::Names;
-use crate::model::{Cause, Direction, Intent, Move, Name};
+use super::names::{Bounds, Names};
+use crate::model::{Cause, Direction, Intent, Move, Name, SLICE_CAPACITY};
 
 /// How long an intent waits for its write, which an outage of the API server can hold up.
 const INTENT_LIFETIME: SignedDuration = SignedDuration::from_hours(6);
@@ -62,9 +63,40 @@ pub struct Why {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Expected {
     direction: Direction,
-    clusters: Names,
+    clusters: Runs,
     expires: Moment,
     why: Arc<Why>,
+}
+
+/// A list of names in short, ordered runs, so that taking one slice's from it does not cost a pass over all.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Runs(Vec<Names>);
+
+impl Runs {
+    fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Removes those of `wanted` that it has, and gives them.
+    fn take<'a>(&mut self, wanted: &FxHashSet<&'a str>) -> Vec<&'a str> {
+        let (bounds, mut taken) = (Bounds::of(wanted.iter().copied()), Vec::new());
+        for run in self.0.iter_mut().filter(|run| run.may_meet(&bounds)) {
+            let before = taken.len();
+            taken.extend(run.iter().filter_map(|name| wanted.get(name).copied()));
+            if taken.len() > before {
+                *run = run.iter().filter(|name| !wanted.contains(name)).collect();
+            }
+        }
+        self.0.retain(|run| !run.is_empty());
+        taken
+    }
+}
+
+impl<'a> FromIterator<&'a str> for Runs {
+    fn from_iter<I: IntoIterator<Item = &'a str>>(names: I) -> Self {
+        let names = names.into_iter().sorted_unstable().collect_vec();
+        Self(names.chunks(SLICE_CAPACITY).map(|run| run.iter().copied().collect()).collect())
+    }
 }
 
 /// Moves that are decided but not yet seen, by the uid of their Placement, oldest first.
@@ -94,7 +126,8 @@ impl Expectations {
     pub fn expect_repair(&mut self, uid: &Name, outside: Direction, clusters: Names, at: Moment) {
         let direction = if outside == Direction::Added { Direction::Removed } else { Direction::Added };
         let why = Arc::new(Why { cause: Cause::Repair, ..Why::default() });
-        let expected = Expected { direction, clusters, expires: at.plus(REPAIR_LIFETIME), why };
+        let expected =
+            Expected { direction, clusters: clusters.iter().collect(), expires: at.plus(REPAIR_LIFETIME), why };
         self.0.entry(uid.clone()).or_default().push(expected);
     }
 
@@ -114,11 +147,7 @@ impl Expectations {
         let seen = moved.clone();
         let mut claimed = Vec::new();
         for expected in waiting.iter_mut().rev().filter(|expected| expected.direction == direction) {
-            if !expected.clusters.iter().any(|cluster| seen.contains(cluster)) {
-                continue;
-            }
-            let explained: Names = expected.clusters.iter().filter_map(|cluster| moved.take(cluster)).collect();
-            expected.clusters = expected.clusters.iter().filter(|cluster| !seen.contains(*cluster)).collect();
+            let explained: Names = expected.clusters.take(&seen).into_iter().filter(|it| moved.remove(it)).collect();
             if !explained.is_empty() {
                 claimed.push((expected.why.clone(), explained));
             }
@@ -141,10 +170,9 @@ fn supersede(waiting: &mut Vec<Expected>, step: &Move, expires: Moment) {
     let undone: FxHashSet<&str> = step.clusters.iter().map(Name::as_str).collect();
     for mut expected in std::mem::take(waiting) {
         let opposed = expected.direction != step.direction && expected.expires > expires;
-        if opposed && expected.clusters.iter().any(|cluster| undone.contains(cluster)) {
-            let (brief, lasting): (Vec<_>, Vec<_>) = expected.clusters.iter().partition(|it| undone.contains(it));
+        let brief = if opposed { expected.clusters.take(&undone) } else { Vec::new() };
+        if !brief.is_empty() {
             waiting.push(Expected { clusters: brief.into_iter().collect(), expires, ..expected.clone() });
-            expected.clusters = lasting.into_iter().collect();
         }
         if !expected.clusters.is_empty() {
             waiting.push(expected);

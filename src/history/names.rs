@@ -30,6 +30,21 @@ impl Names {
     pub fn contains(&self, name: &str) -> bool {
         self.iter().any(|listed| listed == name)
     }
+
+    /// False if all of its names lie to one side of `bounds`, which is quick to see.
+    pub fn may_meet(&self, bounds: &Bounds<'_>) -> bool {
+        let (first, last) = (self.0.split(' ').next(), self.0.rsplit(' ').next());
+        bounds.0.is_some_and(|(least, most)| first <= Some(most) && Some(least) <= last)
+    }
+}
+
+/// The least and the most of some names.
+pub struct Bounds<'a>(Option<(&'a str, &'a str)>);
+
+impl<'a> Bounds<'a> {
+    pub fn of(names: impl IntoIterator<Item = &'a str>) -> Self {
+        Self(names.into_iter().minmax().into_option())
+    }
 }
 
 impl<'a> FromIterator<&'a str> for Names {
@@ -66,16 +81,25 @@ pub fn digest(value: &impl Hash) -> i64 {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
         #[test]
         fn distinct_texts_stay_distinct_and_are_mended_once(texts in prop::collection::btree_set("[a \\x00é]{1,300}", 0..8)) {
             let names: Names = texts.iter().map(String::as_str).collect();
             prop_assert_eq!(names.len(), texts.len());
             prop_assert!(names.iter().all(|name| name.len() <= LONGEST_NAME && !name.contains('\0')));
             prop_assert_eq!(names.iter().collect::<Names>(), names);
+        }
+
+        #[test]
+        fn lists_that_share_a_name_may_meet(lists in prop::array::uniform2(prop::collection::vec("[ab-]{1,3}", 0..6))) {
+            let [these, those]: [Names; 2] = lists.map(|list| list.iter().map(String::as_str).collect());
+            prop_assert!(these.may_meet(&Bounds::of(those.iter())) || !those.iter().any(|name| these.contains(name)));
         }
     }
 }

@@ -248,3 +248,33 @@ fn segment_path(folder: &Path, number: u64) -> PathBuf {
 fn create_segment(folder: &Path, number: u64) -> io::Result<File> {
     File::options().create(true).append(true).open(segment_path(folder, number))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::history::record::Inventory;
+
+    fn record(sets: usize) -> Record {
+        Record::Inventory(Inventory { broken_sets: vec!["a-set".into(); sets], ..Inventory::default() })
+    }
+
+    #[test]
+    fn long_lines_are_read_whole_and_a_torn_one_is_skipped() {
+        let folder = tempfile::tempdir().unwrap();
+        let spool = Spool::open(folder.path(), 1 << 30).unwrap();
+        spool.append([1, BUFFER, 2, BUFFER].map(record)).unwrap();
+        let torn_at = spool.end().offset - 10;
+        spool.tail.lock().file.set_len(torn_at).unwrap();
+        drop(spool);
+        let spool = Spool::open(folder.path(), 1 << 30).unwrap();
+        spool.append([record(3)]).unwrap();
+
+        let (mut position, mut read) = (Position::default(), Vec::new());
+        while position < spool.end() {
+            let (records, next) = spool.read(position).unwrap();
+            position = next;
+            read.extend(records);
+        }
+        assert!(serde_json::json!(read) == serde_json::json!([1, BUFFER, 2, 3].map(record)));
+    }
+}

@@ -12,7 +12,7 @@ use super::sql::args;
 use super::{ChangeRow, CheckpointRow, Head, PlacementId, Result, Session, SliceRow};
 use crate::history::causes::{Expectations, Why, cause_kind};
 use crate::history::moment::Moment;
-use crate::history::names::{Names, digest, storable_text};
+use crate::history::names::{Bounds, Names, digest, storable_text};
 use crate::history::record::{Content, Slice};
 use crate::model::{Cause, Direction, HUB_NAME, Key, Name, PlacementRef, Version};
 
@@ -186,7 +186,9 @@ impl Selections {
         let mut removed: FxHashSet<&str> = edit.before.iter().flat_map(Names::iter).collect();
         removed.retain(|cluster| !added.remove(cluster));
         // A cluster that another slice shows has only moved between slices.
-        for (_, other) in self.slices.get(&id).into_iter().flatten().filter(|(key, _)| !edit.keys.contains(key)) {
+        let bounds = Bounds::of(added.iter().chain(&removed).copied());
+        let slices = self.slices.get(&id).into_iter().flatten();
+        for (_, other) in slices.filter(|(key, other)| other.clusters.may_meet(&bounds) && !edit.keys.contains(key)) {
             if added.is_empty() && removed.is_empty() {
                 break;
             }
