@@ -42,12 +42,19 @@ pub struct Funnel {
     pub(super) unmatched: Clusters,
 }
 
-/// The line between the selected clusters and the others, where a plain ranking drew it.
+/// The line between the selected clusters and the others.
 #[derive(Clone)]
 pub(super) struct Cut {
     pub ranker: Ranker,
+    pub edge: Edge,
+}
+
+#[derive(Clone)]
+pub(super) enum Edge {
     /// No selected cluster ranks after this, and every other one does.
-    pub last: Rank,
+    Last(Rank),
+    /// Under spread, the best cluster left over in each innermost domain. Those behind them play no part.
+    RunnersUp(Clusters),
 }
 
 impl Outcome {
@@ -56,7 +63,7 @@ impl Outcome {
         Self { selected, ..Self::default() }
     }
 
-    /// Takes in a change to one cluster, at a cost that does not depend on the fleet. Returns false if the result
+    /// Takes in a change to one cluster, without looking at the rest of the fleet. Returns false if the result
     /// may have changed, and the Placement must be scheduled again.
     ///
     /// `totals_due` says that the published scores are to be renewed anyway.
@@ -110,12 +117,19 @@ impl Outcome {
 
     /// Whether the cluster is still on its side of the cut, and the others' scores are as they were.
     fn keeps_cut(&self, policy: &Policy, context: &Context<'_>, id: ClusterId, passing: Option<Candidate<'_>>) -> bool {
-        self.cut.as_ref().is_some_and(|Cut { ranker, last }| {
-            !ranker.is_outdated_by(id, passing)
-                && passing.is_none_or(|candidate| {
-                    let rank = ranker.rank(policy, context, candidate, Standing::Ordinary).into_owned();
-                    (rank <= *last) == self.selected.contains(id)
-                })
-        })
+        let Some(Cut { ranker, edge }) = self.cut.as_ref().filter(|cut| !cut.ranker.is_outdated_by(id, passing)) else {
+            return false;
+        };
+        let rank = |candidate| ranker.rank(policy, context, candidate, Standing::Ordinary);
+        let selected = self.selected.contains(id);
+        match edge {
+            Edge::Last(last) => passing.is_none_or(|candidate| (rank(candidate).into_owned() <= *last) == selected),
+            Edge::RunnersUp(runners_up) if selected || runners_up.contains(id) => false,
+            Edge::RunnersUp(runners_up) => passing.zip(policy.spread.as_ref()).is_none_or(|(candidate, spread)| {
+                let mut all = context.fleet.candidates(runners_up);
+                let ahead = all.find(|other| spread.are_neighbours(other.cluster, candidate.cluster));
+                ahead.is_some_and(|ahead| rank(ahead) < rank(candidate))
+            }),
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use jiff::Timestamp;
 
 use super::filters::{PREDICATE, TAINT_TOLERATION};
-use super::outcome::Cut;
+use super::outcome::{Cut, Edge};
 use super::{
     Brake, CAPACITY, Context, Filter, Funnel, Hold, Outcome, Policy, Rank, Ranker, Rejection, Stage, Standing,
 };
@@ -67,10 +67,10 @@ fn round(policy: &Policy, context: &Context<'_>, brake: &mut Brake) -> Outcome {
     let ranks = || rank(context, eligible);
     let places = policy.wanted.map_or(usize::MAX, |wanted| wanted.saturating_sub(unreadable.len() as usize));
     let contested = (places as u64) < eligible.len();
-    let picked = match &policy.spread {
+    let (picked, runners_up) = match &policy.spread {
         Some(spread) if contested || spread.is_hard() => spread.pick(context, ranks(), places),
-        _ if contested => best(ranks(), places),
-        _ => eligible.clone(),
+        _ if contested => (best(ranks(), places), Clusters::new()),
+        _ => (eligible.clone(), Clusters::new()),
     };
 
     let selected = &picked | unreadable;
@@ -81,8 +81,12 @@ fn round(policy: &Policy, context: &Context<'_>, brake: &mut Brake) -> Outcome {
         ranks.sort_unstable_by_key(|rank| (rank.total, rank.name));
         ranks.into_iter().map(|Rank { id, total: Reverse(total), .. }| (id, total)).collect()
     });
-    let plainly_ranked = policy.wanted.is_some() && policy.spread.is_none() && field.replaceable.is_empty();
-    let last = plainly_ranked.then(|| settled_ranks().into_iter().max()).flatten().map(Rank::into_owned);
+    let edge = match &policy.spread {
+        _ if policy.wanted.is_none() || !field.replaceable.is_empty() => None,
+        None => settled_ranks().into_iter().max().map(|last| Edge::Last(last.into_owned())),
+        // Only a round that has changed nothing shows what the next would do.
+        Some(_) => (selected == *context.selected).then_some(Edge::RunnersUp(runners_up)),
+    };
     let short = selected.len() < policy.wanted.unwrap_or(0).max(1) as u64;
     let shortfall = short.then(|| Funnel {
         skewed: if picked.len() < places as u64 { eligible.len() - picked.len() } else { 0 },
@@ -91,7 +95,7 @@ fn round(policy: &Policy, context: &Context<'_>, brake: &mut Brake) -> Outcome {
     Outcome {
         held: &field.held & &picked,
         cohorts: cohorts(policy, context, picked),
-        cut: ranker.zip(last).map(|(ranker, last)| Cut { ranker, last }),
+        cut: ranker.zip(edge).map(|(ranker, edge)| Cut { ranker, edge }),
         passed: field.passed,
         expires: field.expires,
         selected,

@@ -63,7 +63,13 @@ impl Spread {
         })
     }
 
-    pub fn pick(&self, context: &Context<'_>, ranks: Vec<Rank<&str>>, wanted: usize) -> Clusters {
+    /// Whether two clusters are in the same domain at every level.
+    pub fn are_neighbours(&self, one: &Cluster, other: &Cluster) -> bool {
+        self.levels.iter().rev().all(|level| level.value(one) == level.value(other))
+    }
+
+    /// The picks, and the [runners-up](Topology::runners_up).
+    pub fn pick(&self, context: &Context<'_>, ranks: Vec<Rank<&str>>, wanted: usize) -> (Clusters, Clusters) {
         let mut topology = Topology::new(&self.levels, self.is_hard(), context, ranks);
         let mut picked = Clusters::new();
         let mut offers = Vec::new();
@@ -76,6 +82,6 @@ impl Spread {
             let best = offers.iter().min_by_key(|offer| offer.rank.with_bonus(self.weight * rescaled(offer.score)));
             picked.insert(topology.take(best.expect("there is a score, so there is an offer")));
         }
-        picked
+        (picked, topology.runners_up())
     }
 }

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::spread::Level;
 use super::{Context, Rank, Standing};
-use crate::fleet::ClusterId;
+use crate::fleet::{ClusterId, Clusters};
 
 pub(super) struct Topology<'a> {
     levels: &'a [Level],
@@ -124,6 +124,11 @@ impl<'a> Topology<'a> {
         }
         self.list(offer.leaf, true);
         offer.rank.id
+    }
+
+    /// The best newcomer that is left in each leaf. Those behind it have never been on offer.
+    pub fn runners_up(&self) -> Clusters {
+        self.leaves.iter().filter_map(|leaf| leaf.queues[0].last()).map(|rank| rank.id).collect()
     }
 
     /// Puts a leaf's best clusters on offer, or takes them off.

@@ -95,11 +95,12 @@ fn random_hub(rng: &mut Rng, sites: usize, balance: i32) -> Hub {
 /// A new process has nothing cached, so it schedules everything from scratch, on the published selections.
 #[test]
 fn after_any_events_a_run_from_scratch_writes_nothing() {
-    for seed in 0..60 {
-        let rng = &mut Rng::with_seed(seed);
-        let mut hub = random_hub(rng, 14, 0);
+    for seed in 0..120 {
+        // In the larger fleets, a spread's domains have clusters to spare.
+        let (rng, sites) = (&mut Rng::with_seed(seed), if seed < 60 { 14 } else { 48 });
+        let mut hub = random_hub(rng, sites, 0);
         for step in 0..25 {
-            (0..rng.usize(1..4)).for_each(|_| random_event(rng, &mut hub, 14, 0));
+            (0..rng.usize(1..4)).for_each(|_| random_event(rng, &mut hub, sites, 0));
             // Long enough for a message that was put off.
             hub.wait(11);
             hub.wait(10);

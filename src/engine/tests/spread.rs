@@ -92,3 +92,16 @@ fn under_a_hard_constraint_a_better_score_still_wins_within_its_zone() {
     hub.settle();
     assert_eq!(Vec::from_iter(hub.selected("p")), ["a.1", "b.0"]);
 }
+
+#[test]
+fn only_a_cluster_that_could_be_next_in_its_domain_is_worth_scheduling_for() {
+    let mut hub = spread(&[("a", 5), ("b", 5)], Some(4), &[level("zone", None)]);
+    let before = hub.engine.decisions_made();
+    hub.label("a.9", json!({"zone": "a"}));
+    hub.taint("b.4", "drain", "NoSelect");
+    hub.settle();
+    assert_eq!(hub.engine.decisions_made(), before);
+    add(&mut hub, "c", 1);
+    hub.settle();
+    assert_eq!(counts(&hub), [2, 1, 1]);
+}
