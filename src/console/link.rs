@@ -104,10 +104,13 @@ impl Render for Link {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
         #[test]
         fn any_text_comes_back_from_an_address(name in ".+", value in ".*") {
             let link = Link::cluster(&name).with("q", &value).with("page", 2);

@@ -187,7 +187,7 @@ impl Engine {
                 let others = record.observed.0.iter().take_while(|_| !movers.is_empty());
                 let sources = others.filter(|(_, slice)| !slice.members.is_disjoint(&movers));
                 for source in sources.map(|(other, _)| other).chain([name]) {
-                    let entries = record.slices.get(source).into_iter().flat_map(|slice| &slice.entries);
+                    let entries = record.slices.get(source).into_iter().flat_map(|slice| slice.entries.iter());
                     reasons.extend(entries.map(|entry| (&entry.cluster_name, entry.reason())));
                 }
                 let entries = listed.into_iter().map(|(id, score)| {

@@ -192,7 +192,7 @@ fn observe(slice: &Decision, placement: Option<&Placement>, fleet: &mut Fleet) -
     let ids: Vec<_> = slice.entries.iter().map(|entry| fleet.intern(&entry.cluster_name)).collect();
     let members: Clusters = ids.iter().collect();
     let scored: Option<Arc<[_]>> =
-        ids.iter().zip(&slice.entries).map(|(&id, entry)| Some((id, entry.score()?))).collect();
+        ids.iter().zip(slice.entries.iter()).map(|(&id, entry)| Some((id, entry.score()?))).collect();
     let order = match scored {
         _ if members.len() as usize != ids.len() => Order::Untidy,
         Some(scored) if !ids.is_empty() => Order::ByScore(scored),

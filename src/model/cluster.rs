@@ -2,7 +2,6 @@
 
 mod read;
 mod shape;
-mod share;
 
 pub use shape::Holds;
 

@@ -1,8 +1,10 @@
 //! A PlacementDecision: one slice of a Placement's selection.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Key, Meta, Name};
+use super::{Entry, Key, Meta, Name, share};
 use crate::api::{self, ObjectMeta, OwnerReference, keys};
 
 /// The most entries that a PlacementDecision holds.
@@ -33,7 +35,7 @@ pub struct Decision {
     /// The field manager that last wrote the entries.
     pub writer: Option<Name>,
     /// Without the entries that name no cluster.
-    pub entries: Box<[Entry]>,
+    pub entries: Arc<[Entry]>,
 }
 
 impl Decision {
@@ -53,8 +55,7 @@ impl Decision {
             writer: status_writers.max_by_key(|fields| fields.time).map(|fields| fields.manager.clone()),
             has_finalizers: !meta.finalizers.is_empty(),
             owners: meta.owner_references.into(),
-            // Moved, since shrinking the list in place would give no memory back.
-            entries: status.decisions.drain(..).collect(),
+            entries: share::entries(status.decisions.into()),
         }
     }
 

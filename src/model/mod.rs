@@ -14,6 +14,7 @@ mod quantity;
 mod score;
 mod selector;
 mod sets;
+mod share;
 mod write;
 
 pub use capacity::*;

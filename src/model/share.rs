@@ -1,18 +1,22 @@
-//! Lets one allocation serve every cluster that repeats a label key, a claim, a condition or a size.
+//! Lets one allocation serve all the objects that repeat a label key, a claim, a condition or a list of clusters.
 
 use std::cell::RefCell;
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use rustc_hash::FxHasher;
 
-use crate::model::{Document, Name, NameMap};
+use super::{Document, Entry, Name, NameMap};
 
 /// Unique values, such as UIDs, pass through too, so each table is bounded: a value displaces the one in its slot.
 const SLOTS: usize = 4_096;
+/// A list has kilobytes, and stays allocated while it is in the table.
+const LIST_SLOTS: usize = 512;
 
 thread_local! {
     static TEXTS: RefCell<Vec<Name>> = RefCell::new(vec![Name::default(); SLOTS]);
     static MAPS: RefCell<Vec<NameMap<Document>>> = RefCell::new(vec![NameMap::default(); SLOTS]);
+    static LISTS: RefCell<Vec<Arc<[Entry]>>> = RefCell::new(vec![Arc::default(); LIST_SLOTS]);
 }
 
 pub(super) fn text(text: &str) -> Name {
@@ -44,8 +48,15 @@ pub(super) fn map(map: NameMap<Document>) -> NameMap<Document> {
     MAPS.with_borrow_mut(|maps| recent(maps, &hasher, map))
 }
 
+/// Placements that select the same clusters have the same slices.
+pub(super) fn entries(entries: Arc<[Entry]>) -> Arc<[Entry]> {
+    let mut hasher = FxHasher::default();
+    entries.iter().for_each(|entry| entry.cluster_name.hash(&mut hasher));
+    LISTS.with_borrow_mut(|lists| recent(lists, &hasher, entries))
+}
+
 fn recent<Kept: Clone + PartialEq<New>, New: Into<Kept>>(slots: &mut [Kept], hasher: &FxHasher, new: New) -> Kept {
-    let slot = &mut slots[hasher.finish() as usize % SLOTS];
+    let slot = &mut slots[hasher.finish() as usize % slots.len()];
     if *slot != new {
         *slot = new.into();
     }

@@ -285,5 +285,5 @@ impl Index {
 }
 
 fn entries(slice: &Option<Arc<Decision>>) -> impl Iterator<Item = &Entry> {
-    slice.iter().flat_map(|slice| &slice.entries)
+    slice.iter().flat_map(|slice| slice.entries.iter())
 }

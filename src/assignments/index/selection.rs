@@ -90,7 +90,7 @@ pub fn is_ours(slice: &Decision) -> bool {
 pub fn in_order(slice: &Arc<Decision>) -> Arc<Decision> {
     let mut slice = slice.clone();
     if !slice.entries.is_sorted_by_key(|entry| &entry.cluster_name) {
-        Arc::make_mut(&mut slice).entries.sort_by(|a, b| a.cluster_name.cmp(&b.cluster_name));
+        Arc::make_mut(&mut Arc::make_mut(&mut slice).entries).sort_by(|a, b| a.cluster_name.cmp(&b.cluster_name));
     }
     slice
 }

@@ -39,7 +39,8 @@ pub fn print(format: Format, plan: &[Planned], manifests: &FxHashMap<Id, &Manife
 
 fn row((placement, slices): &Planned, named: usize) -> Vec<String> {
     let in_rollout_order = slices.iter().sorted_by_key(|slice| slice.group.index);
-    let clusters = in_rollout_order.flat_map(|slice| &slice.entries).map(|entry| &entry.cluster_name).collect_vec();
+    let clusters =
+        in_rollout_order.flat_map(|slice| slice.entries.iter()).map(|entry| &entry.cluster_name).collect_vec();
     let selected = match placement.spec.as_ref().ok().and_then(|spec| spec.number_of_clusters) {
         Some(wanted) => format!("{} of {wanted}", clusters.len()),
         None => clusters.len().to_string(),

@@ -243,7 +243,7 @@ impl Hub {
         let read = slices
             .iter()
             .filter(|slice| (slice.group.index as usize) < names.len() && names[&slice.group.index].len() == 1);
-        read.flat_map(|slice| &slice.entries).map(|entry| entry.cluster_name.to_string()).collect()
+        read.flat_map(|slice| slice.entries.iter()).map(|entry| entry.cluster_name.to_string()).collect()
     }
 
     /// [`Hub::selected`], as the numbers of the sites.

@@ -34,8 +34,8 @@ fn an_edited_or_deleted_slice_is_repaired_to_what_was_decided() {
     let mut hub = Hub::with_sites(5);
     hub.place("p", json!({"numberOfClusters": 2}));
     let edits: [fn(&mut Decision); 5] = [
-        |slice| slice.entries[0].cluster_name = "site-004".into(),
-        |slice| slice.entries.reverse(),
+        |slice| std::sync::Arc::make_mut(&mut slice.entries)[0].cluster_name = "site-004".into(),
+        |slice| std::sync::Arc::make_mut(&mut slice.entries).reverse(),
         |slice| slice.placement = None,
         |slice| slice.group.index = 3,
         |slice| slice.owners = [].into(),

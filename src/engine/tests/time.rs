@@ -5,7 +5,11 @@ use super::hub::*;
 use crate::model::{Cause, Key, Kind, Update};
 
 fn listed(hub: &Hub) -> Vec<(String, Option<i64>)> {
-    hub.slices("p").iter().flat_map(|slice| &slice.entries).map(|e| (e.cluster_name.to_string(), e.score())).collect()
+    hub.slices("p")
+        .iter()
+        .flat_map(|slice| slice.entries.iter())
+        .map(|e| (e.cluster_name.to_string(), e.score()))
+        .collect()
 }
 
 fn scored_pick() -> Hub {

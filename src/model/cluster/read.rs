@@ -9,8 +9,7 @@ use serde::de::{
 use smol_str::{ToSmolStr, format_smolstr};
 
 use super::shape::{CLUSTER, Field, Presence, Shape};
-use super::share;
-use crate::model::{Document, Name, NameMap, Quantity};
+use crate::model::{Document, Name, NameMap, Quantity, share};
 
 /// No record has more fields.
 const MOST_FIELDS: usize = 12;
