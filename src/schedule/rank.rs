@@ -76,11 +76,11 @@ impl Ranker {
         policy: &Policy,
         context: &Context<'a>,
         clusters: &Clusters,
-        standing: impl Fn(ClusterId) -> Standing,
+        standing: impl Fn(Candidate<'_>) -> Standing,
     ) -> Vec<Rank<&'a str>> {
         let candidates: Vec<_> = clusters.iter().filter_map(|id| context.fleet.candidate(id)).collect();
         let mut ranks: Vec<_> =
-            candidates.iter().map(|&each| unscored(policy, context, each, standing(each.id))).collect();
+            candidates.iter().map(|&each| unscored(policy, context, each, standing(each))).collect();
         for (scorer, by) in self.scorers.iter().zip(&policy.prioritizers) {
             context.timed(Stage::Prioritizer, &by.name, || {
                 for (rank, &candidate) in ranks.iter_mut().zip(&candidates) {
@@ -99,7 +99,7 @@ impl Ranker {
 fn unscored<'a>(policy: &Policy, context: &Context<'_>, candidate: Candidate<'a>, standing: Standing) -> Rank<&'a str> {
     Rank {
         standing,
-        avoided: policy.tolerations.tolerance(context, candidate).avoided,
+        avoided: !candidate.cluster.taints.is_empty() && policy.tolerations.tolerance(context, candidate).avoided,
         preference: if policy.fallback { policy.predicates.first_match(context, candidate).unwrap_or(0) } else { 0 },
         total: Reverse(0),
         name: &candidate.member.name,

@@ -10,7 +10,7 @@ use super::{
     Brake, CAPACITY, Context, Filter, Funnel, Hold, Outcome, Policy, Rank, Ranker, Rejection, Stage, Standing,
 };
 use crate::api::keys;
-use crate::fleet::{Candidate, ClusterId, Clusters, is_health_taint};
+use crate::fleet::{Candidate, Clusters, is_health_taint};
 use crate::model::Cause;
 
 /// Real selections settle in two rounds.
@@ -61,7 +61,7 @@ fn round(policy: &Policy, context: &Context<'_>, brake: &mut Brake) -> Outcome {
     let ranker = policy.ranks().then(|| Ranker::new(policy, context, &field.passed));
     let rank = |context, clusters| {
         let ranker = ranker.as_ref().expect("only a policy that ranks asks");
-        ranker.rank_all(policy, context, clusters, |id| standing(&field, context, brake, id))
+        ranker.rank_all(policy, context, clusters, |each| standing(&field, context, brake, each))
     };
     let eligible = &preferred(policy, context, brake, &field);
     let ranks = || rank(context, eligible);
@@ -151,8 +151,10 @@ fn is_released(policy: &Policy, brake: &Brake, candidate: Candidate<'_>) -> bool
     })
 }
 
-fn standing(field: &Field, context: &Context<'_>, brake: &Brake, id: ClusterId) -> Standing {
-    if field.held.is_empty() {
+fn standing(field: &Field, context: &Context<'_>, brake: &Brake, candidate: Candidate<'_>) -> Standing {
+    let id = candidate.id;
+    // The common cases, which spare most candidates the look-ups.
+    if field.held.is_empty() || (candidate.cluster.taints.is_empty() && field.replaceable.is_empty()) {
         Standing::Ordinary
     } else if field.replaceable.contains(id) {
         Standing::Replaceable
@@ -180,7 +182,11 @@ fn preferred(policy: &Policy, context: &Context<'_>, brake: &Brake, field: &Fiel
     if !first.is_subset(&field.replaceable) {
         return first;
     }
-    tiers.find(|tier| tier.iter().any(|id| standing(field, context, brake, id) == Standing::Ordinary)).unwrap_or(first)
+    tiers
+        .find(|tier| {
+            context.fleet.candidates(tier).any(|each| standing(field, context, brake, each) == Standing::Ordinary)
+        })
+        .unwrap_or(first)
 }
 
 /// `places` is less than the number of ranks.
