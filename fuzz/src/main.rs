@@ -17,7 +17,7 @@ use model::{Cluster, Kind, Object, Quantity, ScoreCard};
 
 static SAMPLE: LazyLock<(Arc<Cluster>, [Arc<ScoreCard>; 1])> = LazyLock::new(|| {
     let cluster = r#"{"metadata": {"name": "oslo", "labels": {"tier": "edge"}, "annotations": {"a": "{\"é\": [1]}"}},
-        "spec": {"taints": [{"key": "a"}]}, "status": {"capacity": {"memory": "1Gi"}}}"#;
+        "spec": {"taints": [{"key": "a"}]}, "status": {"capacity": {"memory": "1Gi"}, "allocatable": {"memory": "1Gi"}}}"#;
     let card = r#"{"metadata": {"name": "load"}, "status": {"scores": [{"name": "cpu", "value": -5}]}}"#;
     match (Object::decode(Kind::Cluster, cluster), Object::decode(Kind::Score, card)) {
         (Ok(Object::Cluster(cluster)), Ok(Object::Score(card))) => (cluster, [card]),
@@ -54,7 +54,7 @@ fn expression(source: &str) {
 fn quantity(text: &str) {
     let Ok(quantity) = text.parse::<Quantity>() else { return };
     assert_eq!(quantity.to_string().parse(), Ok(quantity));
-    let other = SAMPLE.0.capacity.get("memory").copied().expect("the sample cluster has memory");
+    let other = SAMPLE.0.allocatable.get("memory").copied().expect("the sample cluster has memory");
     if let Some(sum) = quantity.checked_add(other) {
         assert_eq!(sum.checked_sub(other), Some(quantity));
         assert!(sum > quantity && sum.approximate().is_finite());
