@@ -1,6 +1,6 @@
 //! How many selections each cluster is in, as running totals.
 
-use super::{ClusterId, Clusters};
+use super::{Candidate, ClusterId, Clusters, are_among};
 
 #[derive(Clone, Default)]
 pub struct Load {
@@ -51,6 +51,12 @@ pub struct OthersLoad<'a> {
 impl OthersLoad<'_> {
     pub fn of(self, id: ClusterId) -> u32 {
         self.load.of(id) - u32::from(self.own.contains(id))
+    }
+
+    /// [`Self::of`] for candidates in the order of their ids.
+    pub fn of_each(self, candidates: &[Candidate<'_>]) -> impl Iterator<Item = u32> {
+        let own = are_among(candidates, self.own);
+        candidates.iter().zip(own).map(move |(candidate, own)| self.load.of(candidate.id) - u32::from(own))
     }
 
     /// The largest count of any cluster.

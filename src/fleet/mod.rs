@@ -1,5 +1,6 @@
 //! The indexed inventory of clusters, sets and bindings.
 
+mod amounts;
 mod facts;
 mod index;
 mod ledger;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
 
+use amounts::Columns;
 pub use facts::{Fact, Readers, cluster_changes, score_changes};
 use index::LabelIndex;
 pub use ledger::{Booking, Holder, Ledger, Shortage, allocatable};
@@ -47,6 +49,15 @@ pub struct Candidate<'a> {
     pub member: &'a Member,
 }
 
+/// Whether each of the candidates, which are in the order of their ids, is one of `clusters`.
+pub fn are_among(candidates: &[Candidate<'_>], clusters: &Clusters) -> impl Iterator<Item = bool> {
+    let mut rest = clusters.iter().peekable();
+    candidates.iter().map(move |candidate| {
+        while rest.next_if(|&id| id < candidate.id).is_some() {}
+        rest.peek() == Some(&candidate.id)
+    })
+}
+
 /// Whether the hub itself sets this taint when it loses touch with a cluster.
 pub fn is_health_taint(taint: &Taint) -> bool {
     taint.key == keys::UNREACHABLE || taint.key == keys::UNAVAILABLE
@@ -64,6 +75,7 @@ pub struct Fleet {
     unreadable: Clusters,
     labels: LabelIndex,
     claims: LabelIndex,
+    columns: Columns,
     pub tenancy: Tenancy,
 }
 
@@ -147,6 +159,9 @@ impl Fleet {
         let (old, new) = (before.as_deref(), cluster.as_deref());
         self.labels.update(id, old.map_or(&none, |c| &c.labels), new.map_or(&none, |c| &c.labels));
         self.claims.update(id, old.map_or(&none, |c| &c.claims), new.map_or(&none, |c| &c.claims));
+        if old.map(|c| &c.rankable) != new.map(|c| &c.rankable) {
+            self.columns = Columns::default();
+        }
 
         let live = new.filter(|cluster| !cluster.meta.deleting);
         include(&mut self.live, id, live.is_some());

@@ -83,8 +83,8 @@ impl Ranker {
             candidates.iter().map(|&each| unscored(policy, context, each, standing(each))).collect();
         for (scorer, by) in self.scorers.iter().zip(&policy.prioritizers) {
             context.timed(Stage::Prioritizer, &by.name, || {
-                for (rank, &candidate) in ranks.iter_mut().zip(&candidates) {
-                    rank.total.0 += by.weight * scorer.score(context, candidate);
+                for (rank, score) in ranks.iter_mut().zip(scorer.score_all(context, &candidates)) {
+                    rank.total.0 += by.weight * score;
                 }
             });
         }

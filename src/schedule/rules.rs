@@ -99,6 +99,11 @@ pub trait Scorer: Send + Sync {
     /// From -100 to 100.
     fn score(&self, context: &Context<'_>, candidate: Candidate<'_>) -> i64;
 
+    /// [`Scorer::score`] of each, for a scorer that has a quicker way. They are in the order of their ids.
+    fn score_all(&self, context: &Context<'_>, candidates: &[Candidate<'_>]) -> Vec<i64> {
+        candidates.iter().map(|&candidate| self.score(context, candidate)).collect()
+    }
+
     /// Whether a change to one cluster can alter the scores of the others. `passing` is its state if it passes now.
     fn is_outdated_by(&self, _id: ClusterId, _passing: Option<Candidate<'_>>) -> bool {
         false

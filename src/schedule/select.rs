@@ -191,6 +191,10 @@ fn preferred(policy: &Policy, context: &Context<'_>, brake: &Brake, field: &Fiel
 
 /// `places` is less than the number of ranks.
 fn best(mut ranks: Vec<Rank<&str>>, places: usize) -> Clusters {
+    // Ties are common and names are slow to compare, so those that cannot win whatever their names go first.
+    let merit = |rank: &Rank<&str>| (rank.standing, rank.avoided, rank.preference, rank.total);
+    let first_loser = merit(ranks.select_nth_unstable_by_key(places, merit).1);
+    ranks.retain(|rank| merit(rank) <= first_loser);
     ranks.select_nth_unstable(places).0.iter().map(|rank| rank.id).collect()
 }
 

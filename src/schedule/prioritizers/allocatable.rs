@@ -26,18 +26,30 @@ impl Prioritizer for Allocatable {
     }
 
     fn scorer(&self, context: &Context<'_>, passed: &Clusters) -> Arc<dyn Scorer> {
-        let amounts = context.fleet.candidates(passed).filter_map(|each| Some((amount(each, &self.0)?, each.id)));
+        let amount_on = context.fleet.amounts(&self.0);
+        let amounts = passed.iter().filter_map(|id| Some((amount_on(id)?, id)));
         Arc::new(Range { resource: self.0.clone(), ends: amounts.minmax().into_option() })
+    }
+}
+
+impl Range {
+    fn place(&self, amount: Option<f64>) -> i64 {
+        match (amount, self.ends) {
+            (Some(_), Some(((min, _), (max, _)))) if min == max => 100,
+            (Some(amount), Some(((min, _), (max, _)))) => (((amount - min) / (max - min) - 0.5) * 2.0 * 100.0) as i64,
+            _ => 0,
+        }
     }
 }
 
 impl Scorer for Range {
     fn score(&self, _: &Context<'_>, candidate: Candidate<'_>) -> i64 {
-        match (amount(candidate, &self.resource), self.ends) {
-            (Some(_), Some(((min, _), (max, _)))) if min == max => 100,
-            (Some(amount), Some(((min, _), (max, _)))) => (((amount - min) / (max - min) - 0.5) * 2.0 * 100.0) as i64,
-            _ => 0,
-        }
+        self.place(amount(candidate, &self.resource))
+    }
+
+    fn score_all(&self, context: &Context<'_>, candidates: &[Candidate<'_>]) -> Vec<i64> {
+        let amount_on = context.fleet.amounts(&self.resource);
+        candidates.iter().map(|candidate| self.place(amount_on(candidate.id))).collect()
     }
 
     fn is_outdated_by(&self, id: ClusterId, passing: Option<Candidate<'_>>) -> bool {

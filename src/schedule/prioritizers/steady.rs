@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::fleet::{Candidate, Clusters, Fact};
+use crate::fleet::{Candidate, Clusters, Fact, are_among};
 use crate::schedule::{Context, Prioritizer, Scorer};
 
 pub struct Steady;
@@ -13,10 +13,20 @@ impl Prioritizer for Steady {
     }
 
     fn scorer(&self, _: &Context<'_>, _: &Clusters) -> Arc<dyn Scorer> {
-        Arc::new(
-            |context: &Context<'_>, candidate: Candidate<'_>| {
-                if context.selected.contains(candidate.id) { 100 } else { 0 }
-            },
-        )
+        Arc::new(Self)
+    }
+}
+
+fn worth(selected: bool) -> i64 {
+    if selected { 100 } else { 0 }
+}
+
+impl Scorer for Steady {
+    fn score(&self, context: &Context<'_>, candidate: Candidate<'_>) -> i64 {
+        worth(context.selected.contains(candidate.id))
+    }
+
+    fn score_all(&self, context: &Context<'_>, candidates: &[Candidate<'_>]) -> Vec<i64> {
+        are_among(candidates, context.selected).map(worth).collect()
     }
 }
