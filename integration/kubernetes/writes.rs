@@ -55,7 +55,7 @@ async fn what_others_add_to_a_slice_is_kept(api: &ApiServer, consumer: &Consumer
 
     let about_it =
         |event: &Value| event["involvedObject"]["name"] == "web" && event["reportingComponent"] == "placement-hub";
-    until("an Event", async || api.list("Event", "team").await.iter().any(about_it)).await;
+    until("an Event", async || api.placement_events().await.iter().any(about_it)).await;
 }
 
 async fn an_undecodable_object_stops_nothing_and_is_not_deleted(api: &ApiServer, consumer: &Consumer, hub: &mut Hub) {

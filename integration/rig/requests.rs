@@ -134,7 +134,7 @@ impl ApiServer {
         reply["status"]["token"].as_str().unwrap().to_owned()
     }
 
-    /// How many requests so far tried to write these, such as `events` or `placements/status`, by the server's count.
+    /// How many requests so far tried to write these, such as `leases` or `placements/status`, by the server's count.
     pub async fn writes(&self, resources: &[&str]) -> u64 {
         let metrics = self.text("/metrics").await.unwrap();
         let series = metrics.lines().filter_map(|line| line.strip_prefix("apiserver_request_total{")?.split_once("} "));
@@ -151,7 +151,14 @@ impl ApiServer {
 
     /// The writes so far of the sort that a placement controller makes, other than to its Leases.
     pub async fn controller_writes(&self) -> u64 {
-        self.writes(&["placementdecisions", "placementdecisions/status", "placements/status", "events"]).await
+        let events = self.placement_events().await.len() as u64;
+        events + self.writes(&["placementdecisions", "placementdecisions/status", "placements/status"]).await
+    }
+
+    /// Without the server's own: as it starts, it sometimes posts an Event about its Service.
+    pub async fn placement_events(&self) -> Vec<Value> {
+        let list = self.text("/api/v1/events?fieldSelector=involvedObject.kind%3DPlacement").await.unwrap();
+        serde_json::from_value(serde_json::from_str::<Value>(&list).unwrap()["items"].take()).unwrap()
     }
 
     pub async fn post(&self, path: &str, body: &Value) -> Result<Value, Refusal> {
