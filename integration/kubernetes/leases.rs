@@ -5,6 +5,7 @@ use placement_hub::api::keys;
 use placement_hub::kubernetes::{HUB_LEASE, Leadership, Mode, OCM_LEASE, read_leadership, set_mode};
 use serde_json::{Value, json};
 
+use super::proxy::Proxy;
 use crate::rig::{ApiServer, Consumer, Hub, LEASE_NAMESPACE, eventually, objects, until};
 
 const OCM: &str = "ocm-controller";
@@ -53,6 +54,7 @@ async fn one_process_writes_at_a_time() {
     api.apply(objects::cluster("east", json!({}))).await;
 
     replicas_hand_over_on_a_clean_stop(&api, &consumer).await;
+    a_lagging_standby_undoes_nothing(&api, &consumer).await;
     api.delete("Lease", &key(HUB_LEASE)).await;
     let hub = a_shadow_stays_one_until_it_is_told(&api, &consumer).await;
     the_flag_overrides_the_stored_mode(&api, &consumer, hub).await;
@@ -75,6 +77,30 @@ async fn replicas_hand_over_on_a_clean_stop(api: &ApiServer, consumer: &Consumer
     consumer.expect("team/first", &["east"]).await;
     assert!(second.terminate().await.success());
     assert_eq!(leadership(api).await, Leadership { mode: Some(Mode::Active), leader: None, writer: None });
+}
+
+async fn a_lagging_standby_undoes_nothing(api: &ApiServer, consumer: &Consumer) {
+    let proxy = Proxy::new(api.client.clone(), 0);
+    let mut first = Hub::on(api).args(FOREVER).start().await;
+    wait_until_active(api).await;
+    let through_proxy = api.kubeconfig_with_server(&proxy.listen(1).await);
+    let mut second = Hub::with_kubeconfig(&through_proxy).args(FOREVER).start().await;
+    proxy.let_lag(Some(1));
+    api.apply(objects::cluster("north", json!({}))).await;
+    consumer.expect("team/first", &["east", "north"]).await;
+
+    assert!(first.terminate().await.success());
+    second.wait_for_log("waiting to see what the last leader saw").await;
+    api.apply(objects::placement("team/second", json!({}))).await;
+    wait_until_active(api).await;
+    assert!(!second.is_leader().await);
+    proxy.let_lag(None);
+    consumer.expect("team/second", &["east", "north"]).await;
+    assert!(consumer.view().removals.is_empty(), "{:?}", consumer.view().removals);
+
+    api.delete("ManagedCluster", "north").await;
+    consumer.expect("team/second", &["east"]).await;
+    assert!(second.terminate().await.success());
 }
 
 async fn a_shadow_stays_one_until_it_is_told(api: &ApiServer, consumer: &Consumer) -> Hub {

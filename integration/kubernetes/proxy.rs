@@ -16,7 +16,7 @@ use parking_lot::{Mutex, MutexGuard};
 use placement_hub::kubernetes::OCM_LEASE;
 use serde_json::Value;
 use tokio::net::TcpListener;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 const EXPIRED: &str = concat!(r#"{"type":"ERROR","object":{"kind":"Status","code":410,"message":"too old"}}"#, "\n");
@@ -37,6 +37,8 @@ pub struct State {
     /// Rings as that many more writes have come, and is told by whom.
     alarm: Option<(usize, oneshot::Sender<Replica>)>,
     watches: CancellationToken,
+    /// The replica whose ManagedCluster events are being held back.
+    lagging: watch::Sender<Option<Replica>>,
 }
 
 #[derive(Clone)]
@@ -82,6 +84,11 @@ impl Proxy {
         std::mem::take(&mut self.state().watches).cancel();
     }
 
+    /// Holds back one replica's ManagedCluster events, until the next call.
+    pub fn let_lag(&self, replica: Option<Replica>) {
+        self.state().lagging.send_replace(replica);
+    }
+
     async fn relay(self, replica: Replica, request: Request) -> Response {
         let (mut head, body) = request.into_parts();
         let Ok(body) = to_bytes(body, usize::MAX).await else { return StatusCode::BAD_REQUEST.into_response() };
@@ -111,7 +118,9 @@ impl Proxy {
         }
         match fault {
             Some(Fault::LoseAnswer) => StatusCode::GATEWAY_TIMEOUT.into_response(),
-            _ if watches => reply.map(|events| self.expirable(events)),
+            _ if watches => {
+                reply.map(|events| self.watched(events, path.ends_with("/managedclusters").then_some(replica)))
+            }
             _ => reply.map(Body::new),
         }
     }
@@ -137,9 +146,18 @@ impl Proxy {
         })
     }
 
-    fn expirable(&self, events: kube::client::Body) -> Body {
+    /// The events of a watch that can expire and, if its replica is given, lag.
+    fn watched(&self, events: kube::client::Body, replica: Option<Replica>) -> Body {
         let expiry = self.state().watches.clone();
+        let lagging = self.state().lagging.subscribe();
         let events = tokio_stream::StreamExt::map_while(events.into_data_stream(), Result::ok);
+        let events = events.then(move |event| {
+            let mut lagging = lagging.clone();
+            async move {
+                _ = lagging.wait_for(|lagging| replica.is_none() || *lagging != replica).await;
+                event
+            }
+        });
         let events = events.take_until(expiry.clone().cancelled_owned());
         let end = stream::once(async move { Bytes::from(if expiry.is_cancelled() { EXPIRED } else { "" }) });
         Body::from_stream(events.chain(end).map(Ok::<_, Infallible>))

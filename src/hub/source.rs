@@ -94,10 +94,12 @@ impl Driver {
                 let mut watches = JoinSet::new();
                 for kind in Kind::ALL {
                     let (inventory, feed, mandate) = (inventory.clone(), feed.clone(), election.mandate());
+                    let progress = election.progress();
                     watches.spawn(async move {
                         let send = |batch: Batch| {
                             mandate.observe(&batch);
-                            feed.send(batch);
+                            feed.send(batch.clone());
+                            progress.observe(&batch);
                         };
                         inventory.follow(kind, send).await
                     });

@@ -9,11 +9,12 @@ use anyhow::bail;
 use jiff::SignedDuration;
 use kube::Client;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::mandate::{Mandate, Terms};
 use super::mode::{DEFAULT_LEASE_NAMESPACE, HUB_LEASE, Mode, OCM_LEASE};
+use super::progress::{LastSeen, Progress};
 use super::request::ApiError;
 use super::seat::{Candidate, Seat, holder};
 use crate::model::{Authority, HUB_NAME, Version};
@@ -59,6 +60,9 @@ pub struct Election {
     wanted_mode: Option<Mode>,
     mandate: Arc<Mandate>,
     authority: watch::Sender<Authority>,
+    progress: Progress,
+    /// What the last leader saw, while this one has yet to; and when it stops waiting for that.
+    catching_up: Option<(LastSeen, Instant)>,
     /// What was last logged.
     role: &'static str,
     abstains: bool,
@@ -79,6 +83,8 @@ impl Election {
             wanted_mode: options.mode,
             mandate: Arc::new(Mandate::new(duration / 3)),
             authority: watch::Sender::default(),
+            progress: Progress::default(),
+            catching_up: None,
             role: "",
             abstains: options.abstain,
         }
@@ -94,6 +100,10 @@ impl Election {
 
     pub fn mandate(&self) -> Arc<Mandate> {
         self.mandate.clone()
+    }
+
+    pub fn progress(&self) -> Progress {
+        self.progress.clone()
     }
 
     /// Competes until `stop`, then drains the writes and releases the Leases. Fails if it is set up wrongly.
@@ -114,8 +124,9 @@ impl Election {
         self.mandate.drain().await;
         // OCM's first, so that the next leader finds both free.
         let release = async {
-            self.ocm.release().await?;
-            self.hub.release().await
+            self.ocm.release(|_| {}).await?;
+            let seen = self.catching_up.take().map_or_else(|| self.progress.last_seen(), |(seen, _)| seen);
+            self.hub.release(|lease| seen.store(lease)).await
         };
         if outcome.is_ok() && !matches!(timeout(RELEASE_LIMIT, release).await, Ok(Ok(()))) {
             tracing::warn!("cannot release the Leases; a standby takes over once they run out");
@@ -160,6 +171,7 @@ impl Election {
             // The echo of this replica's own write is no reason for a step.
             while !tokio::select! {
                 () = sleep_until(next) => true,
+                Some(()) = self.catch_up() => true,
                 Ok(()) = hub.changed() => self.hub.notice(*hub.borrow_and_update()),
                 Ok(()) = ocm.changed() => self.ocm.notice(*ocm.borrow_and_update()),
             } {}
@@ -181,7 +193,12 @@ impl Election {
         let mode = self.wanted_mode.or(self.stored_mode).unwrap_or(at_first_start);
 
         if self.hub.is_available() && (self.hub.renewal_is_due() || stored != Some(mode)) {
-            self.hub.claim(|lease| mode.store(lease)).await?;
+            let limit = Instant::now() + self.candidate.duration;
+            let edit = |lease: &mut _| {
+                mode.store(lease);
+                self.catching_up = LastSeen::take(lease).map(|seen| (seen, limit)).or(self.catching_up.take());
+            };
+            self.hub.claim(edit).await?;
             (self.stored_mode, self.wanted_mode) = (Some(mode), None);
         }
         if self.hub.is_mine() && mode == Mode::Active {
@@ -192,19 +209,28 @@ impl Election {
             self.ocm.stand_down();
             self.announce();
             self.mandate.drain().await;
-            self.ocm.release().await?;
+            self.ocm.release(|_| {}).await?;
         }
         Ok(())
     }
 
-    fn announce(&self) {
+    /// Gives nothing, at once, if there is nothing to wait for.
+    async fn catch_up(&self) -> Option<()> {
+        let (seen, limit) = self.catching_up.as_ref()?;
+        _ = timeout_at(*limit, self.progress.until_it_has_seen(seen)).await;
+        Some(())
+    }
+
+    fn announce(&mut self) {
+        self.catching_up.take_if(|(seen, limit)| self.progress.has_seen(seen) || *limit <= Instant::now());
         self.mandate.set(Terms { hub: self.hub.term(), ocm: self.ocm.term() });
-        let authority = self.mandate.authority();
+        let authority = if self.catching_up.is_some() { Authority::Nothing } else { self.mandate.authority() };
         self.authority.send_if_modified(|told| std::mem::replace(told, authority) != authority);
     }
 
     fn log_role(&mut self) {
         let role = match (*self.authority.borrow(), self.stored_mode) {
+            _ if self.catching_up.is_some() && self.hub.is_mine() => "waiting to see what the last leader saw",
             (Authority::Nothing, _) => "standing by",
             (Authority::Everything, _) => "leading in active mode",
             (Authority::HandedOver, Some(Mode::Active)) => {

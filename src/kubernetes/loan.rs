@@ -74,7 +74,7 @@ impl Loan {
         };
         mandate.drain().await;
         // If this fails, the next holder waits for the Lease to run out.
-        let _ = self.seat.release().await;
+        let _ = self.seat.release(|_| {}).await;
         outcome
     }
 }

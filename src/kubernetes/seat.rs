@@ -185,8 +185,8 @@ impl Seat {
         self.renewed = None;
     }
 
-    /// Lets the next holder in at once, if the Lease is this process's.
-    pub async fn release(&mut self) -> Result<(), ApiError> {
+    /// Lets the next holder in at once, if the Lease is this process's, with `edit` in the same write.
+    pub async fn release(&mut self, edit: impl Fn(&mut Lease)) -> Result<(), ApiError> {
         loop {
             if self.stale {
                 self.refresh().await?;
@@ -194,6 +194,7 @@ impl Seat {
             let Some(mut lease) = self.lease.clone().filter(|_| self.is_mine()) else { return Ok(()) };
             let spec = lease.spec.get_or_insert_default();
             (spec.holder_identity, spec.lease_duration_seconds) = (Some(String::new()), Some(1));
+            edit(&mut lease);
             match self.write(lease).await {
                 Err(error) if error.code() == Some(409) => {}
                 outcome => return outcome,
