@@ -9,6 +9,9 @@ use crate::fleet::{Clusters, include};
 use crate::model::{Cause, Intent, Mistake, Name, Notice};
 use crate::schedule::{Context, Evaluation, Outcome, Policy, schedule};
 
+/// From this many on, it is quicker to sift the touches through the fleet's indexes first.
+const MANY_TOUCHES: usize = 16;
+
 impl Engine {
     /// The CEL that must be evaluated before the touched Placements can be decided. Those Placements wait for it.
     pub fn evaluations(&mut self) -> Vec<Evaluation> {
@@ -93,8 +96,13 @@ impl Engine {
                 };
                 let totals_due = decided.scores_due.is_some();
                 let asked = decided.asking.open().and_then(|open| fleet.id(&open.cluster));
-                duty.touches
-                    .retain(|&(id, _)| asked == Some(id) || !decided.outcome.absorb(policy, &context, id, totals_due));
+                let outcome = &mut decided.outcome;
+                let concerns =
+                    (duty.touches.len() >= MANY_TOUCHES).then(|| outcome.concerns(policy, &context)).flatten();
+                duty.touches.retain(|&(id, _)| {
+                    let may_matter = concerns.as_ref().is_none_or(|clusters| clusters.contains(id));
+                    asked == Some(id) || (may_matter && !outcome.absorb(policy, &context, id, totals_due))
+                });
             }
         }
         !duty.touches.is_empty()

@@ -12,7 +12,7 @@ pub enum Fact {
     Label(Name),
     Claim(Name),
     Taints,
-    /// A resource's allocatable amount or capacity.
+    /// A resource's allocatable amount, and whether it has a capacity. How large that is takes a [`Fact::Path`].
     Resource(Name),
     /// Everything in the AddOnPlacementScore of this name.
     Scores(Name),

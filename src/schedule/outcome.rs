@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{CAPACITY, Context, Policy, Rank, Ranker, Rejection, Standing};
+use super::{CAPACITY, Context, Filter, Policy, Rank, Ranker, Rejection, Standing};
 use crate::fleet::{Candidate, ClusterId, Clusters, include};
 use crate::model::Cause;
 
@@ -54,13 +54,20 @@ pub(super) enum Edge {
     /// No selected cluster ranks after this, and every other one does.
     Last(Rank),
     /// Under spread, the best cluster left over in each innermost domain. Those behind them play no part.
-    RunnersUp(Clusters),
+    /// The ranks are kept, since Balance and bookings change them without notice.
+    RunnersUp(Vec<Rank>),
 }
 
 impl Outcome {
     /// Of a misconfigured Placement, which keeps these clusters.
     pub fn holding_still(selected: Clusters) -> Self {
         Self { selected, ..Self::default() }
+    }
+
+    /// The only clusters whose changes need [`Outcome::absorb`], if the indexes can tell.
+    pub fn concerns(&self, policy: &Policy, context: &Context<'_>) -> Option<Clusters> {
+        let matching = || policy.predicates.passing(context, context.fleet.live());
+        self.shortfall.is_none().then(|| matching() | &self.passed | &self.selected)
     }
 
     /// Takes in a change to one cluster, without looking at the rest of the fleet. Returns false if the result
@@ -120,15 +127,15 @@ impl Outcome {
         let Some(Cut { ranker, edge }) = self.cut.as_ref().filter(|cut| !cut.ranker.is_outdated_by(id, passing)) else {
             return false;
         };
-        let rank = |candidate| ranker.rank(policy, context, candidate, Standing::Ordinary);
+        let rank = |candidate| ranker.rank(policy, context, candidate, Standing::Ordinary).into_owned();
         let selected = self.selected.contains(id);
         match edge {
-            Edge::Last(last) => passing.is_none_or(|candidate| (rank(candidate).into_owned() <= *last) == selected),
-            Edge::RunnersUp(runners_up) if selected || runners_up.contains(id) => false,
+            Edge::Last(last) => passing.is_none_or(|candidate| (rank(candidate) <= *last) == selected),
+            Edge::RunnersUp(runners_up) if selected || runners_up.iter().any(|other| other.id == id) => false,
             Edge::RunnersUp(runners_up) => passing.zip(policy.spread.as_ref()).is_none_or(|(candidate, spread)| {
-                let mut all = context.fleet.candidates(runners_up);
-                let ahead = all.find(|other| spread.are_neighbours(other.cluster, candidate.cluster));
-                ahead.is_some_and(|ahead| rank(ahead) < rank(candidate))
+                let is_near = |other: Candidate<'_>| spread.are_neighbours(other.cluster, candidate.cluster);
+                let ahead = runners_up.iter().find(|other| context.fleet.candidate(other.id).is_some_and(is_near));
+                ahead.is_some_and(|ahead| *ahead < rank(candidate))
             }),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::filters::{PREDICATE, TAINT_TOLERATION};
@@ -15,6 +16,8 @@ use crate::model::Cause;
 
 /// Real selections settle in two rounds.
 const MOST_ROUNDS: usize = 8;
+/// A spread over more domains is scheduled afresh on each change, rather than remember a rank for each.
+const MOST_RUNNERS_UP: usize = 256;
 
 /// Selects clusters for a Placement whose CEL results are all known.
 ///
@@ -69,8 +72,8 @@ fn round(policy: &Policy, context: &Context<'_>, brake: &mut Brake) -> Outcome {
     let contested = (places as u64) < eligible.len();
     let (picked, runners_up) = match &policy.spread {
         Some(spread) if contested || spread.is_hard() => spread.pick(context, ranks(), places),
-        _ if contested => (best(ranks(), places), Clusters::new()),
-        _ => (eligible.clone(), Clusters::new()),
+        _ if contested => (ranks().into_iter().k_smallest_relaxed(places).map(|rank| rank.id).collect(), Vec::new()),
+        _ => (eligible.clone(), Vec::new()),
     };
 
     let selected = &picked | unreadable;
@@ -85,7 +88,8 @@ fn round(policy: &Policy, context: &Context<'_>, brake: &mut Brake) -> Outcome {
         _ if policy.wanted.is_none() || !field.replaceable.is_empty() => None,
         None => settled_ranks().into_iter().max().map(|last| Edge::Last(last.into_owned())),
         // Only a round that has changed nothing shows what the next would do.
-        Some(_) => (selected == *context.selected).then_some(Edge::RunnersUp(runners_up)),
+        Some(_) => (selected == *context.selected && runners_up.len() <= MOST_RUNNERS_UP)
+            .then(|| Edge::RunnersUp(runners_up.into_iter().map(Rank::into_owned).collect())),
     };
     let short = selected.len() < policy.wanted.unwrap_or(0).max(1) as u64;
     let shortfall = short.then(|| Funnel {
@@ -106,25 +110,8 @@ fn round(policy: &Policy, context: &Context<'_>, brake: &mut Brake) -> Outcome {
 
 /// Applies the taints, the profile's filters and the brake to the clusters that match the predicates.
 fn filter(policy: &Policy, context: &Context<'_>, brake: &mut Brake, matched: &Clusters) -> Field {
-    let mut field = Field::default();
-    let mut endangered = Clusters::new();
-    for candidate in context.fleet.candidates(&(matched & context.fleet.tainted())) {
-        let tolerance = policy.tolerations.tolerance(context, candidate);
-        if let Some((at, taint)) = tolerance.expires
-            && field.expires.as_ref().is_none_or(|(first, _)| at < *first)
-        {
-            let cause = Cause::TolerationExpired { cluster: candidate.member.name.clone(), taint: taint.key.clone() };
-            field.expires = Some((at, cause));
-        }
-        if tolerance.barred_by.is_some_and(is_health_taint)
-            && context.selected.contains(candidate.id)
-            && !is_released(policy, brake, candidate)
-        {
-            endangered.insert(candidate.id);
-        }
-    }
-    field.passed =
-        context.timed(Stage::Filter, TAINT_TOLERATION, || policy.tolerations.passing(context, matched)) | &endangered;
+    let (mut field, endangered) =
+        context.timed(Stage::Filter, TAINT_TOLERATION, || tolerated(policy, context, brake, matched));
     for (name, filter) in &policy.filters {
         field.passed = context.timed(Stage::Filter, name, || filter.passing(context, &field.passed));
     }
@@ -139,6 +126,30 @@ fn filter(policy: &Policy, context: &Context<'_>, brake: &mut Brake, matched: &C
     }
     field.passed -= evicted;
     field
+}
+
+/// The clusters that no taint bars, with those that only the brake may evict; and the latter alone.
+fn tolerated(policy: &Policy, context: &Context<'_>, brake: &Brake, matched: &Clusters) -> (Field, Clusters) {
+    let (mut barred, mut endangered) = (Vec::new(), Vec::new());
+    let mut expires = None::<(Timestamp, Cause)>;
+    for candidate in context.fleet.candidates(&(matched & context.fleet.tainted())) {
+        let tolerance = policy.tolerations.tolerance(context, candidate);
+        if let Some((at, taint)) = tolerance.expires
+            && expires.as_ref().is_none_or(|(first, _)| at < *first)
+        {
+            let cause = Cause::TolerationExpired { cluster: candidate.member.name.clone(), taint: taint.key.clone() };
+            expires = Some((at, cause));
+        }
+        if let Some(taint) = tolerance.barred_by {
+            let is_brakes = is_health_taint(taint)
+                && context.selected.contains(candidate.id)
+                && !is_released(policy, brake, candidate);
+            (if is_brakes { &mut endangered } else { &mut barred }).push(candidate.id);
+        }
+    }
+    let [barred, endangered] =
+        [barred, endangered].map(|ids| Clusters::from_sorted_iter(ids).expect("candidates come in order"));
+    (Field { passed: matched - barred, expires, ..Field::default() }, endangered)
 }
 
 /// Whether an operator has told the brake to let go of the cluster's present health taints.
@@ -187,15 +198,6 @@ fn preferred(policy: &Policy, context: &Context<'_>, brake: &Brake, field: &Fiel
             context.fleet.candidates(tier).any(|each| standing(field, context, brake, each) == Standing::Ordinary)
         })
         .unwrap_or(first)
-}
-
-/// `places` is less than the number of ranks.
-fn best(mut ranks: Vec<Rank<&str>>, places: usize) -> Clusters {
-    // Ties are common and names are slow to compare, so those that cannot win whatever their names go first.
-    let merit = |rank: &Rank<&str>| (rank.standing, rank.avoided, rank.preference, rank.total);
-    let first_loser = merit(ranks.select_nth_unstable_by_key(places, merit).1);
-    ranks.retain(|rank| merit(rank) <= first_loser);
-    ranks.select_nth_unstable(places).0.iter().map(|rank| rank.id).collect()
 }
 
 fn cohorts(policy: &Policy, context: &Context<'_>, mut rest: Clusters) -> Vec<Clusters> {

@@ -69,7 +69,12 @@ impl Spread {
     }
 
     /// The picks, and the [runners-up](Topology::runners_up).
-    pub fn pick(&self, context: &Context<'_>, ranks: Vec<Rank<&str>>, wanted: usize) -> (Clusters, Clusters) {
+    pub fn pick<'a>(
+        &'a self,
+        context: &Context<'a>,
+        ranks: Vec<Rank<&'a str>>,
+        wanted: usize,
+    ) -> (Clusters, Vec<Rank<&'a str>>) {
         let mut topology = Topology::new(&self.levels, self.is_hard(), context, ranks);
         let mut picked = Clusters::new();
         let mut offers = Vec::new();

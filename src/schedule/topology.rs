@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::spread::Level;
 use super::{Context, Rank, Standing};
-use crate::fleet::{ClusterId, Clusters};
+use crate::fleet::ClusterId;
 
 pub(super) struct Topology<'a> {
     levels: &'a [Level],
@@ -127,8 +127,8 @@ impl<'a> Topology<'a> {
     }
 
     /// The best newcomer that is left in each leaf. Those behind it have never been on offer.
-    pub fn runners_up(&self) -> Clusters {
-        self.leaves.iter().filter_map(|leaf| leaf.queues[0].last()).map(|rank| rank.id).collect()
+    pub fn runners_up(&self) -> Vec<Rank<&'a str>> {
+        self.leaves.iter().filter_map(|leaf| leaf.queues[0].last()).cloned().collect()
     }
 
     /// Puts a leaf's best clusters on offer, or takes them off.

@@ -100,6 +100,14 @@ fn after_any_events_a_run_from_scratch_writes_nothing() {
         let (rng, sites) = (&mut Rng::with_seed(seed), if seed < 60 { 14 } else { 48 });
         let mut hub = random_hub(rng, sites, 0);
         for step in 0..25 {
+            // A mass event takes another path.
+            for name in (0..sites).map(site).filter(|_| step % 8 == 7) {
+                match rng.u8(..4) {
+                    0 => hub.taint(&name, "drain", pick(rng, &["NoSelect", "NoSelectIfNew", "PreferNoSelect"])),
+                    1 => hub.cluster(&name, json!({"spec": {"taints": null}})),
+                    _ => hub.label(&name, json!({"env": pick(rng, &["x", "y"]), "zone": pick(rng, &["x", "y", "z"])})),
+                }
+            }
             (0..rng.usize(1..4)).for_each(|_| random_event(rng, &mut hub, sites, 0));
             // Long enough for a message that was put off.
             hub.wait(11);

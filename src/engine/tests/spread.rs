@@ -105,3 +105,19 @@ fn only_a_cluster_that_could_be_next_in_its_domain_is_worth_scheduling_for() {
     hub.settle();
     assert_eq!(counts(&hub), [2, 1, 1]);
 }
+
+#[test]
+fn a_runner_up_that_balance_has_since_raised_hides_no_other_cluster() {
+    let mut hub = spread(&[("a", 3)], Some(1), &[level("zone", None)]);
+    hub.label("a.1", json!({"busy": "yes"}));
+    hub.place("other", json!({"predicates": [labelled(json!({"busy": "yes"}))]}));
+    [("a.0", 50), ("a.1", 100), ("a.2", -100)].into_iter().for_each(|(name, score)| hub.score(name, score, None));
+    let mut ranking = by_score();
+    ranking["configurations"].as_array_mut().unwrap().push(built_in("Balance", 1));
+    hub.place("p", json!({"prioritizerPolicy": ranking}));
+    hub.place("other", json!({"numberOfClusters": 0}));
+    assert_eq!(Vec::from_iter(hub.selected("p")), ["a.0"]);
+    hub.score("a.2", 60, None);
+    hub.settle();
+    assert_eq!(Vec::from_iter(hub.selected("p")), ["a.1"]);
+}

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use itertools::Itertools;
-
 use crate::fleet::{Candidate, ClusterId, Clusters, Fact};
 use crate::model::Name;
 use crate::schedule::{Context, Prioritizer, Scorer};
@@ -28,7 +26,10 @@ impl Prioritizer for Allocatable {
     fn scorer(&self, context: &Context<'_>, passed: &Clusters) -> Arc<dyn Scorer> {
         let amount_on = context.fleet.amounts(&self.0);
         let amounts = passed.iter().filter_map(|id| Some((amount_on(id)?, id)));
-        Arc::new(Range { resource: self.0.clone(), ends: amounts.minmax().into_option() })
+        let ends = amounts.map(|each| (each, each)).reduce(|(least, most), (each, _)| {
+            (if each.0 < least.0 { each } else { least }, if each.0 >= most.0 { each } else { most })
+        });
+        Arc::new(Range { resource: self.0.clone(), ends })
     }
 }
 
