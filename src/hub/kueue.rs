@@ -76,7 +76,6 @@ impl Kueue {
             remarks: recording.remarks.clone(),
             provisioning: classes,
             booked: CancellationToken::new(),
-            knows_workloads: false,
             nominations: Default::default(),
             waiting: Default::default(),
         };

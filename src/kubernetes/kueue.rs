@@ -41,8 +41,6 @@ pub struct KueueDriver {
     pub provisioning: watch::Sender<ProvisioningClasses>,
     /// Cancelled once the ledger has what the Workloads hold.
     pub booked: CancellationToken,
-    /// Whether the Workloads have been listed, or the API server has said that there are none to list.
-    pub knows_workloads: bool,
     pub nominations: Counter,
     pub waiting: Gauge,
 }
@@ -61,9 +59,10 @@ impl KueueDriver {
         let (_watches, mut news) = self.watch();
         let mut fleet = FleetNews { clusters: BTreeSet::new(), last_told: Instant::now(), due: Instant::now() };
         let mut writes = JoinSet::new();
+        let mut knows_workloads = false;
         loop {
             controller.lock().set_authority(*self.authority.borrow_and_update(), Timestamp::now());
-            let again = self.step(&controller, &mut fleet).await;
+            let again = self.step(&controller, &mut fleet, knows_workloads).await;
             let deadline = self.flush(&mut controller.lock(), &mut writes);
             let wake = [again, deadline].into_iter().flatten().fold(fleet.due, Instant::min);
             let finish = |done: Result<(Write, _), _>| {
@@ -71,19 +70,23 @@ impl KueueDriver {
                     controller.lock().written(&write, &result, Timestamp::now());
                 }
             };
+            let mut take = |driver: &Self, kind, news| {
+                knows_workloads |= kind == Kind::Workload && is_conclusive(&news);
+                driver.take(&mut controller.lock(), kind, news);
+            };
             tokio::select! {
                 biased;
                 () = stop.cancelled() => break,
                 Ok(()) = self.authority.changed() => {}
                 Some(done) = writes.join_next() => finish(done),
-                Some((kind, news)) = news.recv() => self.take(&mut controller.lock(), kind, news),
+                Some((kind, news)) = news.recv() => take(&self, kind, news),
                 Some(batch) = self.updates.recv() => fleet.take(&batch),
                 () = std::future::ready(()), if wake <= Instant::now() => {}
                 () = sleep_until(wake) => {}
             }
             std::iter::from_fn(|| writes.try_join_next()).for_each(finish);
             while let Ok((kind, news)) = news.try_recv() {
-                self.take(&mut controller.lock(), kind, news);
+                take(&self, kind, news);
             }
             while let Ok(batch) = self.updates.try_recv() {
                 fleet.take(&batch);
@@ -104,9 +107,7 @@ impl KueueDriver {
         (watches, news)
     }
 
-    fn take(&mut self, controller: &mut Controller, kind: Kind, news: News<Object>) {
-        let may_pass = matches!(&news, News::Lost(error) if !error.is_lasting());
-        self.knows_workloads |= kind == Kind::Workload && !may_pass;
+    fn take(&self, controller: &mut Controller, kind: Kind, news: News<Object>) {
         controller.set_in_touch(kind, matches!(news, News::Reached { .. }));
         let changes = match news {
             News::Reached { changes, .. } => changes,
@@ -130,7 +131,12 @@ impl KueueDriver {
     }
 
     /// Takes a step on the engine if one is due, and says when to look for the next.
-    async fn step(&self, controller: &Arc<Mutex<Controller>>, fleet: &mut FleetNews) -> Option<Instant> {
+    async fn step(
+        &self,
+        controller: &Arc<Mutex<Controller>>,
+        fleet: &mut FleetNews,
+        knows_workloads: bool,
+    ) -> Option<Instant> {
         let fleet_changed = fleet.due <= Instant::now();
         if fleet_changed {
             (fleet.last_told, fleet.due) = (Instant::now(), Instant::now() + EXPIRY_PERIOD);
@@ -138,7 +144,7 @@ impl KueueDriver {
         }
         let is_due = controller.lock().advance(Timestamp::now());
         if !is_due {
-            if self.knows_workloads {
+            if knows_workloads {
                 self.booked.cancel();
             }
             return None;
@@ -151,7 +157,7 @@ impl KueueDriver {
         let step = move |engine: &mut _, now| shared.lock().step(engine, now);
         let Ok(problems) = self.snapshots.with(step).await else { return Some(Instant::now() + ENGINE_POLL) };
         problems.iter().for_each(|problem| tracing::warn!("no MultiKueueCluster is kept: {problem}"));
-        if self.knows_workloads {
+        if knows_workloads {
             self.booked.cancel();
         }
         Some(Instant::now())
@@ -211,6 +217,11 @@ async fn send(client: &Client, mandate: &Mandate, write: &Write) -> Result<(), W
         }
         failure
     })
+}
+
+/// Whether a kind has been listed, or the API server has said that there is none to list.
+fn is_conclusive(news: &News<Object>) -> bool {
+    !matches!(news, News::Lost(error) if !error.is_lasting())
 }
 
 impl FleetNews {

@@ -15,7 +15,6 @@ use super::workloads::{Happening, Tracked, Wait, Workloads};
 use super::write::{Advance, CheckUpdate};
 use super::{Kind, MOST_CLUSTERS, Settings, Write};
 use crate::engine::Engine;
-use crate::model::Name;
 
 /// How many turns are taken before Placements get the engine back.
 const TURNS: usize = 256;
@@ -48,10 +47,11 @@ impl Dispatch<'_> {
                 continue;
             }
             let checks = self.check_updates(&workload);
-            let config = self.config_of(&workload).filter(|_| self.settings.dispatches);
-            tracked.placement = config.and_then(|config| self.routes.by_config.get(config)?.placement.clone());
-            let line = config.map(|config| Line::of(&workload, config)).ok_or(None);
-            let choice = line.and_then(|line| Ok((self.choose(tracked, &line, engine, &mut refused)?, line)));
+            let line = self.line_of(&workload).filter(|_| self.settings.dispatches);
+            tracked.placement =
+                line.as_ref().and_then(|line| self.routes.by_config.get(&line.config)?.placement.clone());
+            let choice =
+                line.ok_or(None).and_then(|line| Ok((self.choose(tracked, &line, engine, &mut refused)?, line)));
             let mut nominee = None;
             match choice {
                 Ok((Choice { nominee: Some((cluster, fit)), passed_over }, _)) => {
@@ -96,13 +96,14 @@ impl Dispatch<'_> {
         ours.iter().map(|state| CheckUpdate { name: state.name.clone(), ready, message: message.into() }).collect()
     }
 
-    /// The config from which Kueue awaits a nomination. It does once every other check is Ready, as ours are about to be.
-    fn config_of(&self, workload: &Workload) -> Option<&Name> {
+    /// `None` unless Kueue awaits a nomination. It does once every other check is Ready, as ours are about to be.
+    fn line_of(&self, workload: &Workload) -> Option<Line> {
         let is_passed = |name| self.routes.active_checks.contains(name);
         let open = workload.checks.iter().filter(|it| !(it.is_ready() || it.is_pending() && is_passed(&it.name)));
         let last = open.exactly_one().ok().filter(|state| state.is_pending())?;
         let config = self.cache.checks.get(&last.name)?.spec.config()?;
-        (workload.applied_status.is_some() && !self.cache.is_stopped(workload)).then_some(config)
+        (workload.applied_status.is_some() && !self.cache.is_stopped(workload))
+            .then(|| Line::of(workload, &last.name, config))
     }
 
     /// An error says that it is not the time to choose, and when that comes.
@@ -113,7 +114,7 @@ impl Dispatch<'_> {
         engine: &Engine,
         refused: &mut Refused,
     ) -> Result<Choice, Option<Timestamp>> {
-        let Line { config, needs, nominated } = line;
+        let Line { config, needs, nominated, .. } = line;
         let listed = &self.cache.configs.get(config).ok_or(None)?.spec.clusters;
         if nominated.len() >= MOST_CLUSTERS {
             return Err(None);

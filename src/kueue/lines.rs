@@ -25,6 +25,8 @@ pub(super) struct Turn {
 /// All that decides which cluster is next for a Workload.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Line {
+    /// The check that awaits the nomination. It can be pointed at another config.
+    pub check: Name,
     pub config: Name,
     /// `None` if they are malformed.
     pub needs: Option<Needs>,
@@ -32,8 +34,9 @@ pub(super) struct Line {
 }
 
 impl Line {
-    pub fn of(workload: &Workload, config: &Name) -> Self {
-        Self { config: config.clone(), needs: workload.needs.clone().ok(), nominated: workload.nominated.clone() }
+    pub fn of(workload: &Workload, check: &Name, config: &Name) -> Self {
+        let (needs, nominated) = (workload.needs.clone().ok(), workload.nominated.clone());
+        Self { check: check.clone(), config: config.clone(), needs, nominated }
     }
 }
 

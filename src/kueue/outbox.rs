@@ -76,8 +76,8 @@ impl Outbox {
         let wait = match result {
             Ok(()) | Err(WriteError::Conflict) => {
                 self.failures = 0;
-                // A Workload has changed in either case, and its room stays booked until the watch says how.
                 let is_taken = result.is_err() && write.base().is_none();
+                // A Workload has changed in either case, and its room stays booked until the watch says how.
                 (write.kind != Kind::Workload).then_some(if is_taken { TAKEN_RETRY } else { LONG_RETRY })
             }
             Err(error) => {

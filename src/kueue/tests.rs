@@ -205,6 +205,27 @@ fn freed_room_costs_one_step_however_long_the_backlog() {
 }
 
 #[test]
+fn a_waiting_workload_follows_its_check_to_another_config() {
+    let mut world = World::start(BTreeMap::new(), 0, Timestamp::UNIX_EPOCH);
+    let configure = |world: &mut World, kind, name: &str, spec: Value| {
+        let object = Object::decode(kind, &json!({"metadata": {"name": name}, "spec": spec}).to_string()).unwrap();
+        world.controller.apply(kind, object, true, world.now);
+    };
+    let check_of = |config| json!({"controllerName": "kueue.x-k8s.io/multikueue", "parameters": {"name": config}});
+    configure(&mut world, Kind::Config, "small", json!({"clusters": ["c"]}));
+    for (name, check) in [("w0", "first"), ("w2", "second")] {
+        configure(&mut world, Kind::Check, check, check_of("small"));
+        world.submit(6, 0);
+        world.edit(name, |status| status["admissionChecks"][0]["name"] = check.into());
+    }
+    world.settle();
+    assert_eq!(world.controller.waiting(), 2);
+    configure(&mut world, Kind::Check, "second", check_of("all"));
+    world.settle();
+    assert_eq!(world.workloads.values().map(clusters_of).collect::<Vec<_>>(), [vec![], vec!["a"]]);
+}
+
+#[test]
 fn a_restart_books_a_running_job_as_of_its_admission() {
     let mut world = World::start(BTreeMap::new(), 0, Timestamp::UNIX_EPOCH);
     let admitted = json!({"type": "Admitted", "status": "True", "lastTransitionTime": Timestamp::UNIX_EPOCH});
