@@ -162,6 +162,11 @@ impl Record {
         }
     }
 
+    /// Whether it has the whole of some state, and so can take megabytes.
+    pub fn is_whole(&self) -> bool {
+        matches!(self, Self::Snapshot(_) | Self::Inventory(Inventory { complete: true, .. }))
+    }
+
     pub fn at(&self) -> Moment {
         match self {
             Self::Intent(Intent { at, .. }) | Self::Remark(Remark { at, .. }) => (*at).into(),

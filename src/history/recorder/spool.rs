@@ -44,7 +44,7 @@ pub struct Spool {
     limit: u64,
     tail: Mutex<Tail>,
     pub appended: Notify,
-    _lock: File,
+    lock: File,
 }
 
 struct Tail {
@@ -85,8 +85,8 @@ impl Spool {
         let now = crate::history::moment::Moment::now().0.unsigned_abs();
         let number = segments.last_key_value().map_or(now, |(last, _): (&u64, _)| now.max(last + 1));
         segments.insert(number, 0);
-        let tail = Mutex::new(Tail { file: create_segment(&folder, number)?, segments });
-        Ok(Self { folder, limit, tail, appended: Notify::new(), _lock: lock })
+        let tail = Mutex::new(Tail { file: open_for_appending(&segment_path(&folder, number))?, segments });
+        Ok(Self { folder, limit, tail, appended: Notify::new(), lock })
     }
 
     pub fn size(&self) -> u64 {
@@ -107,8 +107,10 @@ impl Spool {
             return Err(io::Error::other("it has reached --history-spool-size"));
         }
         let mut records = records.into_iter().peekable();
-        if records.peek().is_none() {
-            return Ok(());
+        match records.peek() {
+            None => return Ok(()),
+            Some(first) if first.is_whole() => return self.append_as_segment(records),
+            Some(_) => {}
         }
         let mut tail = self.tail.lock();
         if tail.end().offset >= LARGEST_SEGMENT.min(self.limit / 4) {
@@ -117,6 +119,21 @@ impl Spool {
         let end = tail.end();
         let length = write_lines(&tail.file, records).inspect_err(|_| _ = tail.file.set_len(end.offset))?;
         tail.segments.insert(end.segment, length);
+        self.appended.notify_one();
+        Ok(())
+    }
+
+    /// Writes without the lock, for which the scheduler's notes would wait.
+    fn append_as_segment(&self, records: impl Iterator<Item = Record>) -> io::Result<()> {
+        let draft = self.folder.join("segment.new");
+        let file = open_for_appending(&draft)?;
+        file.set_len(0)?;
+        let length = write_lines(&file, records).inspect_err(|_| _ = file.set_len(0))?;
+        let mut tail = self.tail.lock();
+        let number = tail.end().segment + 1;
+        fs::rename(draft, segment_path(&self.folder, number))?;
+        tail.file = file;
+        tail.segments.insert(number, length);
         self.appended.notify_one();
         Ok(())
     }
@@ -217,9 +234,16 @@ impl Spool {
 
     fn rotate(&self, tail: &mut Tail) -> io::Result<()> {
         let number = tail.end().segment + 1;
-        tail.file = create_segment(&self.folder, number)?;
+        tail.file = open_for_appending(&segment_path(&self.folder, number))?;
         tail.segments.insert(number, 0);
         Ok(())
+    }
+}
+
+impl Drop for Spool {
+    fn drop(&mut self) {
+        // Closing is not enough while a child process that is just starting has a copy of the descriptor.
+        _ = self.lock.unlock();
     }
 }
 
@@ -245,8 +269,8 @@ fn segment_path(folder: &Path, number: u64) -> PathBuf {
     folder.join(format!("{number}.jsonl"))
 }
 
-fn create_segment(folder: &Path, number: u64) -> io::Result<File> {
-    File::options().create(true).append(true).open(segment_path(folder, number))
+fn open_for_appending(path: &Path) -> io::Result<File> {
+    File::options().create(true).append(true).open(path)
 }
 
 #[cfg(test)]
@@ -256,6 +280,16 @@ mod tests {
 
     fn record(sets: usize) -> Record {
         Record::Inventory(Inventory { broken_sets: vec!["a-set".into(); sets], ..Inventory::default() })
+    }
+
+    fn read_all(spool: &Spool) -> serde_json::Value {
+        let (mut position, mut read) = (Position::default(), Vec::new());
+        while position < spool.end() {
+            let (records, next) = spool.read(position).unwrap();
+            position = next;
+            read.extend(records);
+        }
+        serde_json::json!(read)
     }
 
     #[test]
@@ -269,12 +303,21 @@ mod tests {
         let spool = Spool::open(folder.path(), 1 << 30).unwrap();
         spool.append([record(3)]).unwrap();
 
-        let (mut position, mut read) = (Position::default(), Vec::new());
-        while position < spool.end() {
-            let (records, next) = spool.read(position).unwrap();
-            position = next;
-            read.extend(records);
-        }
-        assert!(serde_json::json!(read) == serde_json::json!([1, BUFFER, 2, 3].map(record)));
+        assert!(read_all(&spool) == serde_json::json!([1, BUFFER, 2, 3].map(record)));
+    }
+
+    #[test]
+    fn others_can_append_while_a_whole_state_is_written() {
+        let folder = tempfile::tempdir().unwrap();
+        let spool = Spool::open(folder.path(), 1 << 30).unwrap();
+        let whole = || Record::Inventory(Inventory { complete: true, ..Inventory::default() });
+        let meanwhile = std::iter::once_with(|| {
+            assert!(!spool.tail.is_locked());
+            spool.append([record(1)]).unwrap();
+            record(2)
+        });
+        spool.append([whole()].into_iter().chain(meanwhile)).unwrap();
+        spool.append([record(3)]).unwrap();
+        assert_eq!(read_all(&spool), serde_json::json!([record(1), whole(), record(2), record(3)]));
     }
 }
