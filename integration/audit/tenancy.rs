@@ -43,10 +43,12 @@ async fn a_tenant_sees_what_was_bound_at_the_time(location: Location) {
     hub.intend(&db, 1, &Cause::ClusterLeft { cluster: "secret".into() }, &["east"], &["secret"]);
     source.slice(&db, 1, HUB_NAME, &["east"]);
     settled().await;
+    let (tenant, by_name) = (Tenant(vec!["a".into()]), Tenant(vec!["a/db".into()]));
+    // What this question learns of the binding must not outlast it.
+    assert_eq!(audit.selections(&tenant, &about(&web.key), None).await.unwrap().selections[0].clusters, ["east"]);
     source.delete(Kind::Binding, &Key::new("a", "ours"));
     settled().await;
 
-    let (tenant, by_name) = (Tenant(vec!["a".into()]), Tenant(vec!["a/db".into()]));
     let seen = async |viewer: &Tenant, subject: Subject| {
         let filter = ChangeFilter { subject, ..ChangeFilter::default() };
         read_all(&audit, viewer, &filter, Paging { size: 1, ..Paging::default() })

@@ -2,7 +2,6 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::sight::Sight;
 use super::{Audit, AuditError, Bucket, ChangePage, Gap, Result, Subject, Viewer};
 use crate::history::causes::CAUSE_KINDS;
 use crate::history::moment::Moment;
@@ -51,7 +50,7 @@ pub(super) fn time_range(since: Option<Timestamp>, until: Option<Timestamp>) -> 
 impl Audit {
     pub async fn changes(&self, viewer: &dyn Viewer, filter: &ChangeFilter, paging: Paging) -> Result<ChangePage> {
         let mut scan = self.scan(viewer, filter, paging.oldest_first).await?;
-        let mut sight = Sight::of(viewer).await?;
+        let mut sight = self.sight(viewer).await?;
         let mut session = self.store.session().await?;
         let head = session.head().await?;
         scan.from = scan.from.max(head.begins_at);

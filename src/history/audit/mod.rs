@@ -2,6 +2,7 @@
 
 mod answers;
 mod changes;
+mod links;
 mod remarks;
 mod selections;
 mod sight;
@@ -76,11 +77,12 @@ impl Subject {
 #[derive(Clone)]
 pub struct Audit {
     store: Store,
+    links: links::LinkCache,
 }
 
 impl Audit {
     pub fn new(store: Store) -> Self {
-        Self { store }
+        Self { store, links: Default::default() }
     }
 
     /// The Placements of the subject that the viewer may get. As with kubectl, a right to single names counts only

@@ -3,7 +3,6 @@
 use jiff::Timestamp;
 
 use super::changes::{READS_PER_PAGE, page_size, time_range};
-use super::sight::Sight;
 use super::{Audit, AuditError, RemarkPage, Result, Subject, Viewer};
 use crate::history::moment::Moment;
 use crate::history::store::{RemarkRow, RemarkScan, Scope};
@@ -37,7 +36,7 @@ impl Audit {
         let before = after.map(parse_token).transpose()?;
         let mut scan = RemarkScan { scope, kind, cluster: subject.stored_cluster(), from, to, latest, before };
 
-        let (size, mut sight, mut remarks) = (page_size(size), Sight::of(viewer).await?, Vec::new());
+        let (size, mut sight, mut remarks) = (page_size(size), self.sight(viewer).await?, Vec::new());
         for _ in 0..READS_PER_PAGE {
             let (mut session, wanted) = (self.store.session().await?, size - remarks.len());
             let rows = session.remarks(&scan, wanted).await?;

@@ -25,7 +25,7 @@ impl Audit {
         subject: &Subject,
         at: Option<Timestamp>,
     ) -> Result<Selections> {
-        let (scope, mut sight) = (self.scope(viewer, subject).await?, Sight::of(viewer).await?);
+        let (scope, mut sight) = (self.scope(viewer, subject).await?, self.sight(viewer).await?);
         let mut session = self.store.session().await?;
         let at = within_history(&session.head().await?, at)?;
         let mut state = state(&mut session, &scope, subject, at, |row| existed(row, at)).await?;
@@ -51,7 +51,7 @@ impl Audit {
         to: Option<Timestamp>,
     ) -> Result<Differences> {
         time_range(Some(from), to.or(Some(Timestamp::now())))?;
-        let (scope, mut sight) = (self.scope(viewer, subject).await?, Sight::of(viewer).await?);
+        let (scope, mut sight) = (self.scope(viewer, subject).await?, self.sight(viewer).await?);
         let mut session = self.store.session().await?;
         let head = session.head().await?;
         let (from, to) = (within_history(&head, Some(from))?, within_history(&head, to)?);
@@ -96,7 +96,7 @@ impl Audit {
             return Err(AuditError::Invalid("name the Placement, and its namespace".into()));
         }
         let subject = Subject { namespace: Some(namespace), placement: Some(name), cluster: cluster.cloned() };
-        let (scope, mut sight) = (self.scope(viewer, &subject).await?, Sight::of(viewer).await?);
+        let (scope, mut sight) = (self.scope(viewer, &subject).await?, self.sight(viewer).await?);
         let mut session = self.store.session().await?;
         let at = within_history(&session.head().await?, at)?;
         let rows = session.placements(&scope).await?.into_iter().filter(|row| row.since <= at);

@@ -7,10 +7,10 @@ use itertools::Itertools;
 use jiff::SignedDuration;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Change, Result, Viewer};
+use super::links::Links;
+use super::{Audit, Change, Result, Viewer};
 use crate::history::moment::Moment;
-use crate::history::record::LinkKind;
-use crate::history::store::{ChangeRow, LinkRow, PlacementId, PlacementRow, Session};
+use crate::history::store::{ChangeRow, PlacementId, PlacementRow, Session};
 use crate::model::{Cause, Direction, Name};
 
 /// Another controller may select a new cluster a moment before this hub's watch shows that it is bound.
@@ -21,30 +21,19 @@ const CAUSE_DELAY: SignedDuration = SignedDuration::from_mins(-1);
 pub(super) struct Sight {
     /// Whoever may get every ManagedCluster learns nothing from a name.
     everything: bool,
-    links: FxHashMap<(LinkKind, Name), Vec<LinkRow>>,
+    links: Links,
+}
+
+impl Audit {
+    pub(super) async fn sight(&self, viewer: &dyn Viewer) -> Result<Sight> {
+        Ok(Sight { everything: viewer.may_get_clusters("").await?, links: Links::new(&self.links) })
+    }
 }
 
 impl Sight {
-    pub async fn of(viewer: &dyn Viewer) -> Result<Self> {
-        Ok(Self { everything: viewer.may_get_clusters("").await?, links: FxHashMap::default() })
-    }
-
     /// Loads what is needed to judge these clusters in these namespaces.
     pub async fn learn(&mut self, session: &mut Session, namespaces: Vec<&Name>, clusters: Vec<&Name>) -> Result<()> {
-        for (kind, subjects) in [(LinkKind::Binding, namespaces), (LinkKind::Member, clusters)] {
-            let unknown = subjects
-                .into_iter()
-                .filter(|name| !self.everything && !self.links.contains_key(&(kind, (*name).clone())));
-            let unknown = unknown.unique().cloned().collect_vec();
-            if !unknown.is_empty() {
-                let links = session.links(kind, &unknown).await?;
-                self.links.extend(unknown.into_iter().map(|subject| ((kind, subject), Vec::new())));
-                links
-                    .into_iter()
-                    .for_each(|link| self.links.entry((kind, link.subject.clone())).or_default().push(link));
-            }
-        }
-        Ok(())
+        if self.everything { Ok(()) } else { self.links.load(session, namespaces, clusters).await }
     }
 
     pub fn sees(&self, namespace: &Name, cluster: &Name, at: Moment) -> bool {
@@ -73,7 +62,8 @@ impl Sight {
             let mut staying: FxHashMap<Moment, BTreeSet<Name>> = FxHashMap::default();
             let mut seen_leaving = FxHashSet::default();
             for cluster in &change.removed {
-                let ends = self.bound(namespace, cluster).filter(|(since, _)| *since <= at).map(|(_, until)| until);
+                let ends =
+                    self.links.bound(namespace, cluster).filter(|(since, _)| *since <= at).map(|(_, until)| until);
                 let seen = match ends.max() {
                     None => false,
                     Some(until) if until >= at => true,
@@ -104,16 +94,6 @@ impl Sight {
     }
 
     fn sees_between(&self, namespace: &Name, cluster: &Name, from: Moment, to: Moment) -> bool {
-        self.everything || self.bound(namespace, cluster).any(|(since, until)| since <= to && until > from)
-    }
-
-    /// Each time in which the cluster was in a set that the namespace had bound.
-    fn bound(&self, namespace: &Name, cluster: &Name) -> impl Iterator<Item = (Moment, Moment)> {
-        let links = |kind, subject: &Name| self.links.get(&(kind, subject.clone())).into_iter().flatten();
-        let pairs = links(LinkKind::Member, cluster).cartesian_product(links(LinkKind::Binding, namespace));
-        pairs
-            .filter(|(member, binding)| member.cluster_set == binding.cluster_set)
-            .map(|(member, binding)| (member.since.max(binding.since), member.until.min(binding.until)))
-            .filter(|(since, until)| since < until)
+        self.everything || self.links.bound(namespace, cluster).any(|(since, until)| since <= to && until > from)
     }
 }

@@ -38,16 +38,21 @@ struct Page {
     moves: Vec<Move>,
 }
 
+/// A move is two numbers: the time since the one before, and a signed Placement.
+fn decode_moves(json: &str) -> Result<Vec<Move>> {
+    let mut at = Moment::default();
+    let moves = serde_json::from_str::<Vec<i64>>(json)?.into_iter().tuples().map(|(delay, placement)| {
+        at.0 += delay;
+        let direction = if placement > 0 { Direction::Added } else { Direction::Removed };
+        Move { at, placement: placement.abs(), direction }
+    });
+    Ok(moves.collect())
+}
+
 impl Page {
-    /// Both columns are JSON lists of numbers. A move is the time since the one before, and a signed Placement.
+    /// Both columns are JSON lists of numbers.
     fn decode(row: &PageRow) -> Result<Self> {
-        let mut at = Moment::default();
-        let moves = serde_json::from_str::<Vec<i64>>(&row.moves)?.into_iter().tuples().map(|(delay, placement)| {
-            at.0 += delay;
-            let direction = if placement > 0 { Direction::Added } else { Direction::Removed };
-            Move { at, placement: placement.abs(), direction }
-        });
-        Ok(Self { moves: moves.collect(), held: serde_json::from_str(&row.held)? })
+        Ok(Self { moves: decode_moves(&row.moves)?, held: serde_json::from_str(&row.held)? })
     }
 
     fn encode(&self, cluster: &Name, until: Moment) -> PageRow {
@@ -161,35 +166,32 @@ impl Session {
         Ok(Page { held: page.held_at(indexed), moves }.held_at(at))
     }
 
-    /// The ids of the first or last `limit` changes that moved a cluster in a range of time, in that order.
+    /// The first or last `limit` changes that moved a cluster in a range of time, in that order, with their Placements.
     pub(super) async fn changes_of_cluster(
         &mut self,
         cluster: &str,
         (from, to): (Moment, Moment),
         oldest_first: bool,
         limit: usize,
-    ) -> Result<Vec<Moment>> {
+    ) -> Result<Vec<(Moment, PlacementId)>> {
         let head = self.head().await?;
-        let recent = self.unindexed_moves(cluster, &head, from, to).await?;
-        let mut found: BTreeSet<Moment> = BTreeSet::new();
+        let mut moves = self.unindexed_moves(cluster, &head, from, to).await?;
         let to = to.min(head.indexed);
-        let mut page = self.page_at(cluster, if oldest_first { from } else { to }).await?;
-        while let Some(row) = page.take() {
-            found.extend(Page::decode(&row)?.moves.iter().map(|step| step.at).filter(|at| (from..=to).contains(at)));
-            if found.len() >= limit {
-                break;
-            } else if !oldest_first {
-                let rest = "WHERE cluster = $1 AND until < $2 AND until >= $3 ORDER BY until DESC LIMIT 1";
-                page = self.select(rest, args![cluster, row.until, from]).await?.pop();
-            } else if row.until < to {
-                page = self.page_at(cluster, row.until.next()).await?;
-            }
+        let sql = format!(
+            "SELECT moves FROM history_cluster_pages WHERE cluster = $1 AND until >= $2 AND until <= \
+             (SELECT min(until) FROM history_cluster_pages WHERE cluster = $1 AND until >= $3) \
+             ORDER BY until {} LIMIT $4",
+            if oldest_first { "ASC" } else { "DESC" }
+        );
+        // The first page may have nothing that is in range. Unless the range ends, those after it are full.
+        let pages: Vec<(String,)> = self.fetch(&sql, args![cluster, from, to, 1 + limit.div_ceil(PAGE_MOVES)]).await?;
+        for (page,) in pages {
+            moves.extend(decode_moves(&page)?.into_iter().filter(|step| (from..=to).contains(&step.at)));
         }
-        found.extend(recent.iter().map(|step| step.at));
-        Ok(if oldest_first {
-            found.into_iter().take(limit).collect()
-        } else {
-            found.into_iter().rev().take(limit).collect()
-        })
+        moves.sort_by_key(|step| step.at);
+        if !oldest_first {
+            moves.reverse();
+        }
+        Ok(moves.into_iter().take(limit).map(|step| (step.at, step.placement)).collect())
     }
 }

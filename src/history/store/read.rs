@@ -9,8 +9,8 @@ use crate::history::moment::Moment;
 use crate::history::names::Names;
 use crate::model::{Key, Name};
 
-/// How many of a cluster's changes are tried at once against conditions that its index knows nothing of.
-const CANDIDATES: usize = 1000;
+/// How many of a cluster's changes are tried at once against a namespace or a cause.
+const CANDIDATES: usize = 4000;
 
 /// Some Placements, by name.
 #[derive(Clone, Debug, PartialEq)]
@@ -91,8 +91,14 @@ impl Session {
             (Some(cluster), _) => {
                 let narrowed = scan.scope != Scope::All || scan.cause.is_some();
                 let wanted = if narrowed { limit.max(CANDIDATES) } else { limit };
-                let ids = self.changes_of_cluster(cluster, (scan.from, scan.to), scan.oldest_first, wanted).await?;
-                last_candidate = ids.last().copied().filter(|_| ids.len() == wanted);
+                let mut found =
+                    self.changes_of_cluster(cluster, (scan.from, scan.to), scan.oldest_first, wanted).await?;
+                last_candidate = found.last().map(|&(at, _)| at).filter(|_| found.len() == wanted);
+                if scan.scope != Scope::All {
+                    let in_scope = self.placement_ids(&scan.scope).await?;
+                    found.retain(|(_, placement)| in_scope.contains(placement));
+                }
+                let ids: Vec<Moment> = found.into_iter().map(|(at, _)| at).collect();
                 conditions = scan.scope.conditions();
                 conditions.and("cause_kind = ?", scan.cause.as_ref());
                 let listed = "at = ANY(ARRAY(SELECT CAST(value AS BIGINT) FROM jsonb_array_elements_text(?::jsonb)))";
@@ -137,6 +143,12 @@ impl Session {
     pub(in crate::history) async fn placements(&mut self, scope: &Scope) -> Result<Vec<PlacementRow>> {
         let conditions = scope.conditions();
         self.select(&format!("{} ORDER BY namespace, name, id", conditions.clause()), conditions.args).await
+    }
+
+    async fn placement_ids(&mut self, scope: &Scope) -> Result<BTreeSet<PlacementId>> {
+        let conditions = scope.conditions();
+        let sql = format!("SELECT id FROM history_placements {}", conditions.clause());
+        Ok(self.fetch(&sql, conditions.args).await?.into_iter().map(|(id,)| id).collect())
     }
 
     pub(in crate::history) async fn placements_by_id(
