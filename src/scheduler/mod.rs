@@ -71,6 +71,10 @@ impl Scheduler {
                 () = stop.cancelled() => break,
                 Ok(()) = authority.changed() => {}
                 Some(request) = self.requests.recv() => {
+                    // The hub is ready as soon as the first lists have been sent here.
+                    if !self.engine.is_synced() {
+                        self.apply_ready(&mut updates);
+                    }
                     if self.engine.is_synced() {
                         request(&mut self.engine, Timestamp::now());
                     }
@@ -81,9 +85,7 @@ impl Scheduler {
                 () = sleep_until(wake.unwrap_or_else(Instant::now)), if wake.is_some() => {}
             }
             // All that is ready goes into one pass, so a burst costs each Placement one decision.
-            for _ in 0..updates.len() {
-                updates.try_recv().iter().for_each(|batch| self.apply(batch));
-            }
+            self.apply_ready(&mut updates);
             writer.finish_ready(&mut self.engine);
             cel.finished_now().for_each(|job| self.engine.evaluated(job));
 
@@ -99,6 +101,12 @@ impl Scheduler {
     fn apply(&mut self, batch: &Batch) {
         let now = Timestamp::now();
         batch.iter().for_each(|update| self.engine.apply(update, now));
+    }
+
+    fn apply_ready(&mut self, updates: &mut Updates) {
+        for _ in 0..updates.len() {
+            updates.try_recv().iter().for_each(|batch| self.apply(batch));
+        }
     }
 
     async fn evaluate(&mut self, cel: &mut CelWorker, grace: Duration) {
