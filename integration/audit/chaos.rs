@@ -108,11 +108,7 @@ async fn the_history_equals_an_independent_log_through_kills_and_outages() {
             hub.kill();
         };
         tokio::join!(churn(20), kill);
-        // Spares the wait for the dead leader's Leases to run out.
-        for lease in api.list("Lease", crate::rig::LEASE_NAMESPACE).await {
-            let key = format!("{}/{}", crate::rig::LEASE_NAMESPACE, lease["metadata"]["name"].as_str().unwrap());
-            api.patch("Lease", &key, json!({ "spec": { "holderIdentity": null } })).await;
-        }
+        api.release_leases().await;
         if new_disk {
             hub = builder.clone().start().await;
         } else {

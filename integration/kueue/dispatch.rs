@@ -31,6 +31,8 @@ async fn workloads_go_where_they_fit() {
     }
     api.apply(by_gpus("gpus", json!({}))).await;
     api.apply_all(checks("gpus")).await;
+    api.apply(object("ResourceFlavor", "t4", json!({"spec": {"nodeLabels": {"model": "t4"}}}))).await;
+    api.apply(object("LocalQueue", "team/held", json!({"spec": {"clusterQueue": "gpus", "stopPolicy": "Hold"}}))).await;
     let dispatcher = hub(&api, &["--kueue"]).await.arg("--kueue-dispatcher");
     let mut hub = dispatcher.clone().arg("--kueue-nomination-timeout=1h").start().await;
 
@@ -114,13 +116,12 @@ async fn the_highest_priority_is_first(api: &ApiServer, hub: &Hub) {
 }
 
 async fn a_flavor_names_the_hardware(api: &ApiServer) {
-    api.apply(object("ResourceFlavor", "t4", json!({"spec": {"nodeLabels": {"model": "t4"}}}))).await;
-    // Held back by its queue, so that the flavor is known by its turn.
-    api.apply(object("LocalQueue", "team/jobs", json!({"spec": {"clusterQueue": "gpus", "stopPolicy": "Hold"}}))).await;
-    submit(api, workload("team/picky"), reservation("gpus", 1, "t4")).await;
+    let mut picky = workload("team/picky");
+    picky["spec"]["queueName"] = "held".into();
+    submit(api, picky, reservation("gpus", 1, "t4")).await;
     let held = api.wait_for(&kind("Workload"), "team/picky", |it| our_check(it)["state"] == "Ready").await;
     assert_eq!(held["status"]["nominatedClusterNames"], Value::Null);
-    api.patch(&kind("LocalQueue"), "team/jobs", json!({"spec": {"stopPolicy": "None"}})).await;
+    api.patch(&kind("LocalQueue"), "team/held", json!({"spec": {"stopPolicy": "None"}})).await;
     expect_nominated(api, "picky", &["small"]).await;
     finish(api, "picky").await;
 }

@@ -69,8 +69,9 @@ async fn writes(api: &ApiServer) -> u64 {
 
 /// Neither a restart nor the time after it leads to a write.
 async fn assert_idle(api: &ApiServer, hub: &mut Hub) {
+    assert!(hub.terminate().await.success());
     let before = writes(api).await;
-    hub.restart().await;
+    hub.resume().await;
     until("the hub to lead", async || hub.is_leader().await).await;
     tokio::time::sleep(Duration::from_secs(2)).await;
     assert_eq!(writes(api).await, before);

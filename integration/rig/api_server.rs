@@ -113,6 +113,14 @@ impl ApiServer {
         let options = Options { kueue: Some(true), kueue_clusters: Some(true), ..Options::default() };
         let objects = options.resolve(&Plugins::built_in()).unwrap().objects();
         self.apply_all(objects.into_iter().filter(|object| object["kind"].as_str().unwrap().contains("Role"))).await;
+        let asked = json!({"verb": "list", "group": placement_hub::api::GROUP, "resource": "placements"});
+        let user = "system:serviceaccount:placement-hub:placement-hub";
+        let review = json!({"spec": {"user": user, "resourceAttributes": asked}});
+        until("the account's rights", async || {
+            let reply = self.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).await;
+            reply.unwrap()["status"]["allowed"] == true
+        })
+        .await;
         self.service_account_token("placement-hub/placement-hub").await
     }
 

@@ -4,7 +4,7 @@ use http::Method;
 use placement_hub::model::Kind;
 use serde_json::{Value, json};
 
-use super::{ApiServer, eventually, objects};
+use super::{ApiServer, LEASE_NAMESPACE, eventually, objects};
 
 const MERGE_PATCH: &str = "application/merge-patch+json";
 
@@ -122,6 +122,14 @@ impl ApiServer {
     /// The object, once it exists and meets `condition`.
     pub async fn wait_for(&self, kind: &str, key: &str, condition: impl Fn(&Value) -> bool) -> Value {
         eventually(&format!("{kind} {key}"), async || self.get(kind, key).await.filter(&condition)).await
+    }
+
+    /// Spares the wait for a dead leader's Leases to run out.
+    pub async fn release_leases(&self) {
+        for lease in self.list("Lease", LEASE_NAMESPACE).await {
+            let key = format!("{LEASE_NAMESPACE}/{}", lease["metadata"]["name"].as_str().unwrap());
+            self.patch("Lease", &key, json!({"spec": {"holderIdentity": null}})).await;
+        }
     }
 
     /// Makes the ServiceAccount `namespace/name` if need be, and gives a token of it.

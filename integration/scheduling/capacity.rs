@@ -20,7 +20,7 @@ async fn three_of_four_gpu_jobs_are_placed_and_the_fourth_waits_for_room() {
         api.apply(objects::cluster(name, json!({}))).await;
         api.patch_status("ManagedCluster", name, json!({"allocatable": {"nvidia.com/gpu": gpus}})).await;
     }
-    let mut hub = Hub::on(&api).args(["--lease-duration", "6s"]).start().await;
+    let mut hub = Hub::on(&api).start().await;
     for name in PLACEMENTS {
         let mut job = objects::placement(name, json!({"numberOfClusters": 1}));
         job["metadata"]["annotations"] = json!({"placement-hub/requests": "nvidia.com/gpu=4"});
@@ -39,6 +39,7 @@ async fn three_of_four_gpu_jobs_are_placed_and_the_fourth_waits_for_room() {
 
     let (mark, writes) = (consumer.mark(), consumer.view().decision_writes);
     hub.kill();
+    api.release_leases().await;
     hub.resume().await;
     until("the new process to schedule", async || hub.metric("placement_hub_placements").await == Some(4.0)).await;
     assert_eq!((consumer.mark(), consumer.view().decision_writes), (mark, writes));

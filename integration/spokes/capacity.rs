@@ -62,6 +62,14 @@ async fn a_report_refines_the_fit_and_the_spoke_is_asked_to_grow() {
     await_requests(&mut client, 0).await;
     let mut training = objects::placement("team/training", json!({"numberOfClusters": 1}));
     training["metadata"]["annotations"] = json!({"placement-hub/requests": "nvidia.com/gpu=4"});
+    // The report and the Placement reach the scheduler by different watches.
+    std::fs::write(api.folder().join("training.json"), training.to_string()).unwrap();
+    until("the report to count", async || {
+        let mut preview = cli(api.folder(), &["explain", "--preview", "training.json", "--token", &api.token("admin")]);
+        preview.arg("--data-dir").arg(&hub.data_dir);
+        output(preview).await.contains("would have 0 of")
+    })
+    .await;
     api.apply(training).await;
     let streamed = await_requests(&mut client, 1).await;
     let ExpansionRequest { placement, resource, amount, provisioning_class, .. } = &streamed[0];

@@ -149,8 +149,12 @@ async fn a_client_that_was_busy_skips_to_the_latest_view() {
     await_assignments(&rig.east(), "", &["team/db"]).await;
     write_fleet(rig.folder.path(), &["db", "web"]);
     await_assignments(&rig.east(), "", &["team/db", "team/web"]).await;
+    // The stream may be a moment behind a call, so only the state before this one is sure to have been sent.
+    write_fleet(rig.folder.path(), &["cache", "db", "web"]);
+    await_assignments(&rig.east(), "", &["team/cache", "team/db", "team/web"]).await;
     client.acknowledge(Ok(())).await;
-    assert_eq!(names(&client.next().await.unwrap().assignments), ["team/db", "team/web"]);
+    let given = names(&client.next().await.unwrap().assignments);
+    assert!(given.ends_with(&["team/db".into(), "team/web".into()]), "{given:?}");
 }
 
 #[tokio::test]

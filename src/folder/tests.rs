@@ -18,6 +18,12 @@ fn cluster(name: &str, rest: &str) -> String {
     )
 }
 
+/// With the exact time, since some file systems give the same one to writes that are milliseconds apart.
+fn save(path: &Path, text: &str) {
+    fs::write(path, text).unwrap();
+    fs::File::open(path).unwrap().set_modified(std::time::SystemTime::now()).unwrap();
+}
+
 /// A folder whose looks the test takes itself.
 struct Bench {
     folder: Arc<Folder>,
@@ -29,7 +35,7 @@ impl Bench {
     fn with(files: &[(&str, &str)]) -> Self {
         let root = tempfile::tempdir().unwrap();
         fs::create_dir(root.path().join("in")).unwrap();
-        files.iter().for_each(|(name, text)| fs::write(root.path().join("in").join(name), text).unwrap());
+        files.iter().for_each(|(name, text)| save(&root.path().join("in").join(name), text));
         Self::start(root)
     }
 
@@ -52,7 +58,7 @@ impl Bench {
     }
 
     fn edit(&mut self, name: &str, text: &str) -> Vec<String> {
-        fs::write(self.path(name), text).unwrap();
+        save(&self.path(name), text);
         self.reload()
     }
 
