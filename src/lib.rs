@@ -32,3 +32,10 @@ pub mod ports;
 pub mod schedule;
 pub mod scheduler;
 pub mod text;
+
+/// For property tests, which try the same cases in every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}

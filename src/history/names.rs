@@ -81,12 +81,11 @@ pub fn digest(value: &impl Hash) -> i64 {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(crate::seeded(256))]
 
         #[test]
         fn distinct_texts_stay_distinct_and_are_mended_once(texts in prop::collection::btree_set("[a \\x00é]{1,300}", 0..8)) {

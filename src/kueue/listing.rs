@@ -189,7 +189,6 @@ impl Listing<'_> {
 mod tests {
     use proptest::prelude::*;
     use proptest::sample::subsequence;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -198,7 +197,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(crate::seeded(256))]
 
         #[test]
         fn busy_clusters_stay_and_the_best_fill_the_rest(ranked in some_clusters(40), busy in some_clusters(20)) {

@@ -250,7 +250,7 @@ fn each_kind_has_a_crd() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(1000) })]
+    #![proptest_config(crate::seeded(1_000))]
 
     #[test]
     fn text_survives_being_printed_and_read_again(text in "[-+.0-9_eExXoObB:]{0,5}|[yYnN~]|[oO][nN]|[ -~\n\té]{0,12}") {

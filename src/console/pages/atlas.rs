@@ -160,12 +160,11 @@ impl Scale {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(crate::seeded(256))]
 
         #[test]
         fn shades_deepen_with_the_count_and_are_all_in_the_legend(mut counts in prop::collection::vec(0..40u64, 0..20)) {
