@@ -222,7 +222,10 @@ impl Election {
     }
 
     fn announce(&mut self) {
-        self.catching_up.take_if(|(seen, limit)| self.progress.has_seen(seen) || *limit <= Instant::now());
+        self.catching_up.take_if(|(seen, _)| self.progress.has_seen(seen));
+        if self.catching_up.take_if(|(_, limit)| *limit <= Instant::now()).is_some() {
+            tracing::warn!("the watches still lack changes that the last leader saw; waiting no longer");
+        }
         self.mandate.set(Terms { hub: self.hub.term(), ocm: self.ocm.term() });
         let authority = if self.catching_up.is_some() { Authority::Nothing } else { self.mandate.authority() };
         self.authority.send_if_modified(|told| std::mem::replace(told, authority) != authority);

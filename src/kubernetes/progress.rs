@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::coordination::v1::Lease;
 use tokio::sync::watch;
 
-use crate::model::{Kind, Update, Version};
+use crate::model::{Arrival, Kind, Update, Version};
 
 const ANNOTATION: &str = "placement-hub/last-seen";
 
@@ -41,8 +41,10 @@ pub struct Progress(watch::Sender<BTreeMap<Kind, Position>>);
 impl Progress {
     /// Must see each batch after the scheduler has been sent it.
     pub fn observe(&self, batch: &[Update]) {
-        let Some(&Update::Reached { kind, version, .. }) = batch.last() else { return };
+        let Some(&Update::Reached { kind, version, by }) = batch.last() else { return };
         let changes = batch.iter().filter_map(|update| match update {
+            // A list does not say when an object went.
+            Update::Deleted(_) if by == Arrival::List => Some(version),
             Update::Applied(object) | Update::Deleted(object) => Some(object.meta().version),
             _ => None,
         });
@@ -57,7 +59,6 @@ impl Progress {
         LastSeen(self.0.borrow().iter().map(|(kind, position)| (kind.name().into(), position.last_change)).collect())
     }
 
-    /// A kind that has not been listed yet does not count: the scheduler waits for its list anyway.
     pub(super) fn has_seen(&self, seen: &LastSeen) -> bool {
         covers(&self.0.borrow(), seen)
     }
@@ -68,5 +69,41 @@ impl Progress {
 }
 
 fn covers(positions: &BTreeMap<Kind, Position>, seen: &LastSeen) -> bool {
-    positions.iter().all(|(kind, position)| seen.0.get(kind.name()).is_none_or(|&last| last <= position.reached))
+    Kind::ALL.iter().all(|kind| seen.0.get(kind.name()) <= positions.get(kind).map(|position| &position.reached))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Object;
+
+    fn cluster(version: u64) -> Object {
+        let json = serde_json::json!({"metadata": {"name": "east", "resourceVersion": version.to_string()}});
+        Object::decode(Kind::Cluster, &json.to_string()).unwrap()
+    }
+
+    fn reached(version: u64, by: Arrival) -> Update {
+        Update::Reached { kind: Kind::Cluster, version: Version(version), by }
+    }
+
+    #[test]
+    fn a_successor_needs_the_last_change_and_no_more() {
+        let leader = Progress::default();
+        for (batch, needed) in [
+            (vec![Update::Applied(cluster(5)), reached(9, Arrival::List)], 5),
+            (vec![reached(12, Arrival::Watch)], 5),
+            (vec![Update::Deleted(cluster(5)), reached(20, Arrival::List)], 20),
+            (vec![reached(8, Arrival::List)], 8),
+        ] {
+            leader.observe(&batch);
+            let mut lease = Lease::default();
+            leader.last_seen().store(&mut lease);
+            let (seen, successor) = (LastSeen::take(&mut lease).unwrap(), Progress::default());
+            assert!(!successor.has_seen(&seen), "it has not listed yet");
+            successor.observe(&[reached(needed - 1, Arrival::List)]);
+            assert!(!successor.has_seen(&seen), "{batch:?}");
+            successor.observe(&[reached(needed, Arrival::Watch)]);
+            assert!(successor.has_seen(&seen), "{batch:?}");
+        }
+    }
 }

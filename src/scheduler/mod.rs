@@ -140,8 +140,8 @@ impl Scheduler {
 /// Passes changes of authority on to the engine: a loss at once, and a gain once the engine is up to date.
 #[derive(Default)]
 struct Leadership {
-    /// The engine had its inventory while another process could write.
-    stood_by: bool,
+    /// Since when the engine has had its inventory.
+    synced: Option<Instant>,
     due: Option<Instant>,
 }
 
@@ -149,9 +149,9 @@ impl Leadership {
     /// Returns whether the authority grew.
     fn follow(&mut self, engine: &mut Engine, authority: Authority) -> bool {
         let grows = authority > engine.authority();
+        self.synced = self.synced.or_else(|| engine.is_synced().then(Instant::now));
         if !grows {
             self.due = None;
-            self.stood_by = engine.is_synced();
         } else if !engine.is_synced() || self.is_pausing() {
             return false;
         }
@@ -162,8 +162,10 @@ impl Leadership {
         grows
     }
 
+    /// One that has only just listed has had no time to fall behind.
     fn is_pausing(&mut self) -> bool {
-        self.stood_by && Instant::now() < *self.due.get_or_insert_with(|| Instant::now() + HANDOVER_PAUSE)
+        let stood_by = self.synced.is_some_and(|since| since.elapsed() > HANDOVER_PAUSE);
+        stood_by && Instant::now() < *self.due.get_or_insert_with(|| Instant::now() + HANDOVER_PAUSE)
     }
 }
 
