@@ -20,7 +20,7 @@ const MOST_KEPT: usize = 40_000;
 
 #[derive(Default)]
 struct Known {
-    /// The last inventory and the retention's horizon. Links change only together with one of them.
+    /// The last inventory, which alone begins and ends links, and the retention's horizon.
     as_of: (Moment, Moment),
     of_cluster: FxHashMap<Name, Box<[LinkRow]>>,
     of_namespace: FxHashMap<Name, Box<[LinkRow]>>,

@@ -60,7 +60,7 @@ impl Sight {
         for (placement, mut change) in changes {
             let (namespace, at) = (&placement.namespace, Moment(change.id));
             let mut staying: FxHashMap<Moment, BTreeSet<Name>> = FxHashMap::default();
-            let mut seen_leaving = FxHashSet::default();
+            let mut left_unseen = FxHashSet::default();
             for cluster in &change.removed {
                 let ends =
                     self.links.bound(namespace, cluster).filter(|(since, _)| *since <= at).map(|(_, until)| until);
@@ -74,11 +74,13 @@ impl Sight {
                         }
                     },
                 };
-                seen_leaving.extend(seen.then(|| cluster.clone()));
+                if !seen {
+                    left_unseen.insert(cluster.clone());
+                }
             }
             change.retain(|direction, cluster| match direction {
                 Direction::Added => self.sees_between(namespace, cluster, at, at.plus(WATCH_SKEW)),
-                Direction::Removed => seen_leaving.contains(cluster),
+                Direction::Removed => !left_unseen.contains(cluster),
             });
             let known = |cluster| {
                 change.clusters().contains(cluster) || self.sees_between(namespace, cluster, at.plus(CAUSE_DELAY), at)

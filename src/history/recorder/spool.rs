@@ -24,6 +24,8 @@ const LARGEST_SEGMENT: u64 = 4 << 20;
 const PORTION: u64 = 256 << 10;
 /// A snapshot's line has megabytes, so no more than this of a line is in memory at once.
 const BUFFER: usize = 64 << 10;
+/// A segment that is still being written.
+const DRAFT: &str = "segment.new";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Position {
@@ -73,6 +75,7 @@ impl Spool {
                 Err(TryLockError::Error(error)) => return Err(error),
             }
         };
+        _ = fs::remove_file(folder.join(DRAFT));
         let mut segments = BTreeMap::new();
         for entry in fs::read_dir(&folder)? {
             let entry = entry?;
@@ -125,7 +128,7 @@ impl Spool {
 
     /// Writes without the lock, for which the scheduler's notes would wait.
     fn append_as_segment(&self, records: impl Iterator<Item = Record>) -> io::Result<()> {
-        let draft = self.folder.join("segment.new");
+        let draft = self.folder.join(DRAFT);
         let file = open_for_appending(&draft)?;
         file.set_len(0)?;
         let length = write_lines(&file, records).inspect_err(|_| _ = file.set_len(0))?;

@@ -185,8 +185,12 @@ impl Session {
         );
         // The first page may have nothing that is in range. Unless the range ends, those after it are full.
         let pages: Vec<(String,)> = self.fetch(&sql, args![cluster, from, to, 1 + limit.div_ceil(PAGE_MOVES)]).await?;
+        let enough = moves.len() + limit;
         for (page,) in pages {
             moves.extend(decode_moves(&page)?.into_iter().filter(|step| (from..=to).contains(&step.at)));
+            if moves.len() >= enough {
+                break;
+            }
         }
         moves.sort_by_key(|step| step.at);
         if !oldest_first {
