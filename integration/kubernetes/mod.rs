@@ -2,6 +2,6 @@
 
 mod faults;
 mod leases;
-mod proxy;
+pub mod proxy;
 mod startup;
 mod writes;

@@ -30,6 +30,8 @@ pub struct State {
     pub failures: usize,
     /// Gets no answer about any Lease, while its other requests pass.
     pub cut_off: Option<Replica>,
+    /// Each request for a path with this ending fails, and counts among `failures`.
+    pub unavailable: Option<&'static str>,
     /// Who last wrote OCM's Lease with a holder.
     pub lock_holder: Option<Replica>,
     /// The writes that came from any other replica.
@@ -96,6 +98,10 @@ impl Proxy {
         let watches = head.uri.query().is_some_and(|query| query.contains("watch=true"));
         if path.contains("/leases") && self.state().cut_off == Some(replica) {
             return StatusCode::BAD_GATEWAY.into_response();
+        }
+        if self.state().unavailable.is_some_and(|ending| path.ends_with(ending)) {
+            self.state().failures += 1;
+            return StatusCode::SERVICE_UNAVAILABLE.into_response();
         }
         let fault = (writes && path.contains("/placement") && !path.contains("/leases"))
             .then(|| self.see_write(replica, format!("{} {path}", head.method)))

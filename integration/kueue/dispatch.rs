@@ -1,6 +1,7 @@
 //! The hub as Kueue's external dispatcher.
 
 use super::*;
+use crate::kubernetes::proxy::Proxy;
 
 async fn expect_nominated(api: &ApiServer, name: &str, clusters: &[&str]) -> Value {
     let is_nominated = |workload: &Value| workload["status"]["nominatedClusterNames"] == json!(clusters);
@@ -79,6 +80,7 @@ async fn placements_and_workloads_share_the_ledger(api: &ApiServer, hub: &mut Hu
     let mut service = objects::placement("kueue-system/service", objects::matching(json!({})));
     service["metadata"]["annotations"] = json!({"placement-hub/requests": "nvidia.com/gpu=4"});
     api.apply(service).await;
+    nothing_is_placed_until_the_workloads_are_known(api).await;
     hub.resume().await;
     // Not `large`, of which the Workload has left two.
     let is_answered = |placement: &Value| placement["status"]["conditions"].is_array();
@@ -96,6 +98,18 @@ async fn placements_and_workloads_share_the_ledger(api: &ApiServer, hub: &mut Hu
     api.delete("Placement", "kueue-system/service").await;
     expect_nominated(api, "three", &["small"]).await;
     finish(api, "three").await;
+}
+
+async fn nothing_is_placed_until_the_workloads_are_known(api: &ApiServer) {
+    let proxy = Proxy::new(api.client.clone(), 0);
+    proxy.state().unavailable = Some("/workloads");
+    let mut hub =
+        Hub::with_kubeconfig(&api.kubeconfig_with_server(&proxy.listen(0).await)).arg("--kueue").start().await;
+    hub.wait_for_log("leading in active mode").await;
+    let failures = proxy.state().failures;
+    until("some more attempts", async || proxy.state().failures >= failures + 4).await;
+    assert!(hub.terminate().await.success());
+    assert_eq!(api.get("Placement", "kueue-system/service").await.unwrap()["status"], Value::Null);
 }
 
 async fn the_highest_priority_is_first(api: &ApiServer, hub: &Hub) {
