@@ -154,7 +154,7 @@ async fn a_client_that_was_busy_skips_to_the_latest_view() {
     await_assignments(&rig.east(), "", &["team/cache", "team/db", "team/web"]).await;
     client.acknowledge(Ok(())).await;
     let given = names(&client.next().await.unwrap().assignments);
-    assert!(given.ends_with(&["team/db".into(), "team/web".into()]), "{given:?}");
+    assert!(given == ["team/db", "team/web"] || given == ["team/cache", "team/db", "team/web"], "{given:?}");
 }
 
 #[tokio::test]
