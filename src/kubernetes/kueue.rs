@@ -70,23 +70,19 @@ impl KueueDriver {
                     controller.lock().written(&write, &result, Timestamp::now());
                 }
             };
-            let mut take = |driver: &Self, kind, news| {
-                knows_workloads |= kind == Kind::Workload && is_conclusive(&news);
-                driver.take(&mut controller.lock(), kind, news);
-            };
             tokio::select! {
                 biased;
                 () = stop.cancelled() => break,
                 Ok(()) = self.authority.changed() => {}
                 Some(done) = writes.join_next() => finish(done),
-                Some((kind, news)) = news.recv() => take(&self, kind, news),
+                Some((kind, news)) = news.recv() => self.take(&mut controller.lock(), kind, news, &mut knows_workloads),
                 Some(batch) = self.updates.recv() => fleet.take(&batch),
                 () = std::future::ready(()), if wake <= Instant::now() => {}
                 () = sleep_until(wake) => {}
             }
             std::iter::from_fn(|| writes.try_join_next()).for_each(finish);
             while let Ok((kind, news)) = news.try_recv() {
-                take(&self, kind, news);
+                self.take(&mut controller.lock(), kind, news, &mut knows_workloads);
             }
             while let Ok(batch) = self.updates.try_recv() {
                 fleet.take(&batch);
@@ -107,7 +103,8 @@ impl KueueDriver {
         (watches, news)
     }
 
-    fn take(&self, controller: &mut Controller, kind: Kind, news: News<Object>) {
+    fn take(&self, controller: &mut Controller, kind: Kind, news: News<Object>, knows_workloads: &mut bool) {
+        *knows_workloads |= kind == Kind::Workload && is_conclusive(&news);
         controller.set_in_touch(kind, matches!(news, News::Reached { .. }));
         let changes = match news {
             News::Reached { changes, .. } => changes,

@@ -79,8 +79,7 @@ impl Ranker {
         standing: impl Fn(Candidate<'_>) -> Standing,
     ) -> Vec<Rank<&'a str>> {
         let mut candidates = Vec::with_capacity(clusters.len() as usize);
-        // A bitmap is walked much quicker from the inside.
-        clusters.iter().for_each(|id| candidates.extend(context.fleet.candidate(id)));
+        candidates.extend(clusters.iter().filter_map(|id| context.fleet.candidate(id)));
         let mut ranks: Vec<_> =
             candidates.iter().map(|&each| unscored(policy, context, each, standing(each))).collect();
         for (scorer, by) in self.scorers.iter().zip(&policy.prioritizers) {

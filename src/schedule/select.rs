@@ -141,10 +141,10 @@ fn tolerated(policy: &Policy, context: &Context<'_>, brake: &Brake, matched: &Cl
             expires = Some((at, cause));
         }
         if let Some(taint) = tolerance.barred_by {
-            let is_brakes = is_health_taint(taint)
+            let is_endangered = is_health_taint(taint)
                 && context.selected.contains(candidate.id)
                 && !is_released(policy, brake, candidate);
-            (if is_brakes { &mut endangered } else { &mut barred }).push(candidate.id);
+            (if is_endangered { &mut endangered } else { &mut barred }).push(candidate.id);
         }
     }
     let [barred, endangered] =

@@ -26,6 +26,7 @@ impl Prioritizer for Allocatable {
     fn scorer(&self, context: &Context<'_>, passed: &Clusters) -> Arc<dyn Scorer> {
         let amount_on = context.fleet.amounts(&self.0);
         let amounts = passed.iter().filter_map(|id| Some((amount_on(id)?, id)));
+        // Quicker than `minmax`, which steps through the bitmap and compares the ids too.
         let ends = amounts.map(|each| (each, each)).reduce(|(least, most), (each, _)| {
             (if each.0 < least.0 { each } else { least }, if each.0 >= most.0 { each } else { most })
         });
